@@ -1,0 +1,13 @@
+from .backend import Backend as Backend
+from .comparison import compare as compare
+from .dispatch import solve as solve
+from .forms.binary import BinaryProgram as BinaryProgram
+from .forms.binary import Rows as Rows
+from .forms.flow import MinCostFlow as MinCostFlow
+from .forms.form import Form as Form
+from .result import Answer as Answer
+from .result import Options as Options
+from .result import Result as Result
+from .result import SolveError as SolveError
+from .result import Status as Status
+from .result import UnsupportedError as UnsupportedError

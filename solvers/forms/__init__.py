@@ -1,0 +1,1 @@
+"""Standard forms: optimisation problems as plain arrays, one module each."""
