@@ -1,0 +1,10 @@
+from . import constraints as constraints
+from . import costs as costs
+from .detections import Detections as Detections
+from .hypothesis import Hypotheses as Hypotheses
+from .lineage import Lineage as Lineage
+from .lineage_model import LineageModel as LineageModel
+from .model import Model as Model
+from .model import Solution as Solution
+from .parts import register as register
+from .search import hypotheses as hypotheses

@@ -1,0 +1,240 @@
+"""Choosing hypotheses that cover every port once: the problem behind lineages and tracklet association."""
+
+import dataclasses
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import combinations, product
+from typing import Any, Self
+
+import numpy as np
+
+from optitrack.models.constraints import Constraint
+from optitrack.models.costs.cost import Cost
+from optitrack.models.hypothesis import DIVISION, MERGE, REJECT, Hypotheses
+from optitrack.models.model import Model, S
+from optitrack.solvers.dispatch import solve
+from optitrack.solvers.forms.binary import BinaryProgram, Rows
+from optitrack.solvers.forms.form import Form
+from optitrack.solvers.result import Options, Result, SolveError, Status
+
+
+@dataclass
+class _Memory:
+    """Work that a model hands on to those derived from it, so that they price and solve only what is new."""
+
+    values: dict[int, np.ndarray] = field(default_factory=dict)  # Of each term by position, unweighted.
+    cost: np.ndarray | None = None
+    start: Any = None  # The solver's state on the model that this one came from.
+    state: Any = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PartitionModel(Model[S]):
+    """Choose the hypotheses of least total cost that cover each port once and obey the constraints."""
+
+    hypotheses: Hypotheses
+    costs: Sequence[Cost]
+    constraints: Sequence[Constraint] = ()
+    _memory: _Memory = field(default_factory=_Memory, init=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.hypotheses, Hypotheses):
+            raise TypeError("a model takes hypotheses first: pass optitrack.hypotheses(cells)")
+        for name, family in {"costs": Cost, "constraints": Constraint}.items():
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+            for part in getattr(self, name):
+                if not isinstance(part, family):
+                    raise TypeError(f"{part!r} is among the {name}, but is not a {family.__name__}")
+
+    def add_costs(self, *costs: Cost) -> Self:
+        """The model with more cost terms."""
+        return self._derived(costs=(*self.costs, *costs))
+
+    def add_constraints(self, *constraints: Constraint) -> Self:
+        """The model with more constraints. If this one was solved, the new one starts from its answer."""
+        return self._derived(constraints=(*self.constraints, *constraints))
+
+    def with_weights(self, weights: Mapping[str, float] | None = None, **more: float) -> Self:
+        """The model with new weights for the terms of these names. No term is computed again."""
+        weights = {**(weights or {}), **more}
+        if unknown := set(weights) - set(self.term_names):
+            raise ValueError(
+                f"there is no term {unknown.pop()!r}; the model has {', '.join(self.term_names)}"
+            )
+        named = zip(self.term_names, self.costs, strict=True)
+        return self._derived(
+            costs=[dataclasses.replace(t, weight=weights.get(name, t.weight)) for name, t in named]
+        )
+
+    def _derived(self, **changes: Any) -> Self:
+        model, memory = dataclasses.replace(self, **changes), self._memory
+        if model._prices_rejects == self._prices_rejects:
+            model._memory.values = dict(memory.values)
+            model._memory.cost = None if "costs" in changes else memory.cost
+            model._memory.start = memory.start if memory.state is None else memory.state
+        return model
+
+    @property
+    def term_names(self) -> list[str]:
+        """The name of each cost term, numbered where one repeats."""
+        names = [term.name for term in self.costs]
+        return [name + f" {names[:k].count(name) + 1}" * (name in names[:k]) for k, name in enumerate(names)]
+
+    @property
+    def _prices_rejects(self) -> bool:
+        return any("reject" in term.kinds for term in self.costs)
+
+    @property
+    def _searched(self) -> Hypotheses:
+        # A reject that costs nothing would beat every link.
+        return self.hypotheses if self._prices_rejects else self.hypotheses.without_rejects
+
+    @cached_property
+    def _added(self) -> Hypotheses:
+        return _missing(self._searched, self.constraints, self.hypotheses)
+
+    @cached_property
+    def columns(self) -> Hypotheses:
+        """The hypothesis behind each variable: those searched for, then those that the constraints need."""
+        return self._searched + self._added
+
+    def _searched_values(self, position: int) -> np.ndarray:
+        if position not in self._memory.values:
+            self._memory.values[position] = self.costs[position].values(self._searched)
+        return self._memory.values[position]
+
+    def _added_values(self, term: Cost) -> np.ndarray:
+        added = self._added
+        values = term.values(added)
+        if not self._prices_rejects and (rejects := added.kind == REJECT).any():
+            # An unpriced reject costs what a track of that one detection would.
+            first, last = added.target[rejects, 0], added.source[rejects, 0]
+            ends = Hypotheses.of(added.cells, appear=first, disappear=last, reject=())
+            values[rejects] = term.values(ends).reshape(2, -1).sum(axis=0)
+        return values
+
+    def shares(self) -> dict[str, np.ndarray]:
+        """Each term's weighted share of the cost of each of the `columns`."""
+        return {
+            name: term.weight * np.append(self._searched_values(k), self._added_values(term))
+            for k, (name, term) in enumerate(zip(self.term_names, self.costs, strict=True))
+        }
+
+    @cached_property
+    def cost(self) -> np.ndarray:
+        """The cost of each of the `columns`."""
+        if self._memory.cost is None:
+            terms = (term.weight * self._searched_values(k) for k, term in enumerate(self.costs))
+            self._memory.cost = sum(terms, np.zeros(len(self._searched)))
+        if not len(self._added):
+            return self._memory.cost
+        added = sum(
+            (term.weight * self._added_values(term) for term in self.costs), np.zeros(len(self._added))
+        )
+        return np.append(self._memory.cost, added)
+
+    @cached_property
+    def _rows(self) -> list[Rows]:
+        return [constraint.rows(self.columns) for constraint in self.constraints]
+
+    @cached_property
+    def program(self) -> BinaryProgram:
+        """The model as a binary program, without the rows of lazy constraints."""
+        return BinaryProgram(self.cost, Rows.stack([self.columns.cover, *self._rows]))
+
+    @cached_property
+    def _form(self) -> Form:
+        if self.constraints or ((self.columns.kind == DIVISION) | (self.columns.kind == MERGE)).any():
+            return self.program
+        return self.columns.flow(self.cost)
+
+    def lower(self) -> Form:
+        """A min-cost flow if there are no divisions, merges or constraints; else a binary program."""
+        return self._form
+
+    def run(self, backend: str, options: Options) -> Result:
+        if options.isolate:  # Backends are being compared, so each stands on its own.
+            return self._run(self.lower(), self.constraints, backend, options)
+        options = dataclasses.replace(options, start=self._memory.start)
+        result = self._run(self.lower(), self.constraints, backend, options)
+        if result.status is Status.NO_SOLUTION and result.limit == "time" and result.backend != "native":
+            # The native backend can give a valid answer and a bound at once.
+            rescue = self._run(self.lower(), self.constraints, "native", Options(time_limit=0))
+            result = dataclasses.replace(rescue, solve_seconds=result.solve_seconds + rescue.solve_seconds)
+        self._memory.state = result.state
+        return result
+
+    def _run(self, form: Form, constraints: Sequence[Constraint], backend: str, options: Options) -> Result:
+        """Solve, add the rows that lazy constraints find violated, and repeat."""
+        seconds, bound, began = 0.0, -np.inf, time.perf_counter()
+        allowed = options.time_limit
+        while True:
+            result = solve(form, backend, options)
+            seconds, bound = seconds + result.solve_seconds, max(bound, result.bound)
+            if result.vector is None:
+                return dataclasses.replace(result, solve_seconds=seconds, bound=bound)
+            chosen = result.x > 0
+            cuts = [rows for each in constraints if len(rows := each.violations(self.columns, chosen))]
+            if not cuts:
+                return dataclasses.replace(result, solve_seconds=seconds, bound=min(bound, result.objective))
+            if not any(rows.violated(result.x).any() for rows in cuts):
+                raise SolveError("a lazy constraint returned rows that the solution does not violate")
+            assert isinstance(form, BinaryProgram)
+            form = BinaryProgram(form.cost, Rows.stack([form.rows, *cuts]))
+            left = None if allowed is None else max(allowed - (time.perf_counter() - began), 0)
+            options = dataclasses.replace(options, start=result.state, time_limit=left)
+
+    def conflicts(self) -> list[Constraint]:
+        """Constraints that cannot all hold, though they could without any one of them. Empty if all can."""
+
+        def infeasible(kept: list[int]) -> bool:
+            form = BinaryProgram(self.cost, Rows.stack([self.columns.cover, *(self._rows[k] for k in kept)]))
+            options = Options(gap=np.inf, start=self._memory.start)  # Any valid answer will do.
+            return self._run(form, [self.constraints[k] for k in kept], "auto", options).vector is None
+
+        everything = list(range(len(self.constraints)))
+        if not everything or not infeasible(everything):
+            return []
+        return [self.constraints[k] for k in sorted(_minimal([], everything, infeasible))]
+
+    def summary(self) -> Mapping[str, Sequence[object]]:
+        return {**self.hypotheses.summary(), "costs": self.costs, "constraints": self.constraints}
+
+
+def _minimal(kept: list[int], suspects: list[int], infeasible: Callable[[list[int]], bool]) -> list[int]:
+    """A minimal part of ``suspects`` that is infeasible with ``kept``, by halving (Junker's QuickXplain)."""
+    if kept and infeasible(kept):
+        return []
+    if len(suspects) == 1:
+        return suspects
+    first, second = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
+    second = _minimal(kept + first, second, infeasible)
+    return _minimal(kept + second, first, infeasible) + second
+
+
+def _missing(present: Hypotheses, constraints: Sequence[Constraint], searched: Hypotheses) -> Hypotheses:
+    """The hypotheses that the constraints need and ``present`` lacks."""
+    needs = [constraint.needs(present.cells) for constraint in constraints]
+    forced = defaultdict(set)
+    for source, target in (link for need in needs for link in need.links):
+        forced[source].add(target)
+    links, divisions = [], []
+    for source, targets in forced.items():
+        known = set(present.target[present.leaving(source, "move", "gap"), 0].tolist())
+        links += [(source, target) for target in sorted(targets - known)]
+        if searched.search is None or searched.search.allows_divisions():
+            # A new link may be one half of a division, and two forced links are one.
+            wanted = {
+                tuple(sorted(pair)) for pair in (*combinations(targets, 2), *product(targets - known, known))
+            }
+            pairs = np.sort(present.target[present.leaving(source, "division")])
+            divisions += [(source, *pair) for pair in sorted(wanted - set(map(tuple, pairs.tolist())))]
+    rejects = np.concatenate([[], *(need.rejects for need in needs)]).astype(int)
+    if len(rejects):
+        rejects = np.setdiff1d(rejects, present.target[present.kind == REJECT, 0])
+    return Hypotheses.of(
+        present.cells, links=links, divisions=divisions, appear=(), disappear=(), reject=rejects
+    )
