@@ -1,0 +1,3 @@
+from optitrack.cli import main
+
+main()
