@@ -201,4 +201,8 @@ class Hypotheses(Described):
         return ", ".join(f"{count:,} {kind}" for count, kind in counts if count) or "none"
 
     def summary(self) -> Mapping[str, Sequence[object]]:
-        return {"detections": [self.cells], "search": [self.search] * bool(self.search), "hypotheses": [self]}
+        return {
+            "detections": [self.cells],
+            "search": [self.search, *self.search.findings(self.cells)] if self.search else [],
+            "hypotheses": [self],
+        }

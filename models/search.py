@@ -23,6 +23,10 @@ class Search(Part, ABC):
     @abstractmethod
     def __call__(self, cells: Detections) -> Hypotheses: ...
 
+    def findings(self, cells: Detections) -> list[str]:
+        """What the search estimated from these detections, as lines to show."""
+        return []
+
     def allows_divisions(self) -> bool:
         return getattr(self, "divisions", True)
 
@@ -92,7 +96,7 @@ class Nearby(Search):
         total = len(cells) * np.mean(3 + links + daughters * (daughters - 1) / 2)
         if total > MOST_HYPOTHESES:
             raise ValueError(
-                f"the search would make about {total:,.0f} hypotheses, over the limit of {MOST_HYPOTHESES:,}; "
+                f"this would make about {total:,.0f} hypotheses (the limit is {MOST_HYPOTHESES:,}); "
                 "lower max_distance or max_gap, or keep only the nearest few with neighbours"
             )
 

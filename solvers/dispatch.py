@@ -65,7 +65,7 @@ def _run(solver: Backend[Any], form: Form, options: Options) -> tuple[Answer, fl
     for option in ("gap", "threads", "seed"):
         if getattr(options, option) and option not in solver.honours and not options.isolate:
             warnings.warn(f"{solver.name} ignores the {option} option", stacklevel=2)
-    limit = math.inf if options.time_limit is None else options.time_limit
+    limit = options.seconds
     keeps_time = limit == math.inf or "time_limit" in solver.honours
     if solver.interruptible and keeps_time and not options.isolate:
         solver.load()

@@ -57,6 +57,11 @@ class Options:
             if value is not None and not value >= least:
                 raise ValueError(f"{name} must be at least {least}, not {value}")
 
+    @property
+    def seconds(self) -> float:
+        """The time limit, which is infinite if there is none."""
+        return math.inf if self.time_limit is None else self.time_limit
+
 
 @dataclass(frozen=True)
 class Answer:

@@ -9,7 +9,7 @@ from optitrack.models.neighbours import FrameTree
 from optitrack.models.search import hypotheses
 
 
-def default_model(cells: Detections) -> LineageModel:
+def default_model(cells: Detections, **overrides: float) -> LineageModel:
     """A model for these detections that needs no parameters."""
     distances = FrameTree(cells.positions, cells.time).nearest(cells.positions, cells.time + 1, 1)[0]
     steps = distances[np.isfinite(distances) & (distances > 0)]

@@ -32,7 +32,7 @@ def pose(program: BinaryProgram, options: Options, *, integral: bool = True, **s
     settings = {
         "output_flag": False,
         "mip_rel_gap": float(options.gap or 0),  # Its own default stops 1e-4 short of the optimum.
-        "time_limit": None if options.time_limit is None else float(options.time_limit),
+        "time_limit": float(options.seconds),
         "threads": options.threads,
         "random_seed": options.seed,
     } | settings
