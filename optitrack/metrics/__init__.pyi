@@ -1,0 +1,3 @@
+from .matching import Matching as Matching
+from .matching import match as match
+from .scores import evaluate as evaluate
