@@ -42,7 +42,7 @@ class LineageSolution(Solution):
         """The probability of each of the model's columns, reading costs as negative log-probabilities."""
         from optitrack.solvers.marginals import marginals
 
-        return marginals(self.model.program)
+        return marginals(self.model.program, self.state)
 
     @cached_property
     def lineage(self) -> Lineage:

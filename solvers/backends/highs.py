@@ -1,5 +1,6 @@
 """HiGHS's branch and cut, through highspy."""
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -59,3 +60,17 @@ def answer(highs: Any, program: BinaryProgram) -> Answer:
         raise SolveError(f"HiGHS stopped with the status {highs.modelStatusToString(ended)!r}")
     x = np.array(highs.getSolution().col_value) if info.primal_solution_status == 2 else None
     return Answer.of(x, info.mip_dual_bound / program.scale, proved=ended == Ended.kOptimal)
+
+
+def solve_here(program: BinaryProgram, options: Options, **settings: Any) -> Answer:
+    """Solve in this process, on a thread, so that Ctrl-C is heard at once and HiGHS stops when it next looks."""
+    highs = pose(program, options, **settings)
+    highs.HandleUserInterrupt = True
+    thread = threading.Thread(target=highs.run)
+    thread.start()
+    try:
+        thread.join()
+    except KeyboardInterrupt:
+        highs.cancelSolve()
+        raise
+    return answer(highs, program)

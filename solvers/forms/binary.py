@@ -81,7 +81,7 @@ class BinaryProgram(Form):
         if not len(sizes):
             return 1.0
         small = np.quantile(sizes[:: len(sizes) // 2000 + 1], 0.1)
-        return float(2 ** np.round(np.log2(min(1 / small, 1e9 / sizes.max()))))
+        return float(2 ** np.round(np.log2(min(max(1 / small, 1), 1e9 / sizes.max()))))
 
 
 def integer_costs(cost: np.ndarray, largest: float) -> tuple[np.ndarray, float]:
