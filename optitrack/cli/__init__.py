@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import typer
 
-from optitrack.cli import commands
+from optitrack.cli import commands, inputs
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-            app(arguments, prog_name="optitrack")
+            app(inputs.gathered(sys.argv[1:] if arguments is None else arguments), prog_name="optitrack")
     except (ValueError, OSError, RuntimeError, ImportError, MemoryError) as error:
         _say("error", str(error) or type(error).__name__)
         sys.exit(1)

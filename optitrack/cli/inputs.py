@@ -1,0 +1,135 @@
+"""Arguments and options that several commands share. Each is passed as it is to `optitrack.io`."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def assignments(items: Sequence[str], option: str) -> dict[str, str]:
+    """The ``NAME=VALUE`` items of an option."""
+    pairs = [item.partition("=") for item in items]
+    if not all(name.strip() and value.strip() for name, _, value in pairs):
+        raise ValueError(f"{option} takes NAME=VALUE, not {' '.join(items)!r}")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _columns(text: str) -> dict[str, str]:
+    return assignments(re.split(r"[,\s]+(?=\w+=)", text.strip()), "--columns")
+
+
+def _spacing(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.replace(",", " ").split()))
+    except ValueError:
+        raise typer.BadParameter(f"it takes the numbers Z Y X or Y X, not {text!r}") from None
+
+
+def gathered(arguments: Sequence[str]) -> list[str]:
+    """The arguments, with the several values of ``--spacing`` or ``--columns`` joined into one."""
+    values = {"--spacing": r"[-+]?[\d.]+(e[-+]?\d+)?", "--columns": r"\w+=.*"}
+    joined: list[str] = []
+    for argument in arguments:
+        if len(joined) > 1 and joined[-2] in values and re.fullmatch(values[joined[-2]], argument):
+            joined[-1] += f" {argument}"
+        else:
+            joined.append(argument)
+    return joined
+
+
+Input = Annotated[
+    Path,
+    typer.Argument(
+        metavar="INPUT", help="Detections: a table, or masks as a TIFF, a Zarr store or a folder of frames."
+    ),
+]
+Tracks = Annotated[
+    Path,
+    typer.Argument(
+        metavar="TRACKS",
+        help="A lineage: a tracks table, CTC folder, geff, TrackMate XML or MOTChallenge file.",
+    ),
+]
+Images = Annotated[Path | None, typer.Option("--images", help="The movie that the detections come from.")]
+Masks = Annotated[
+    Path | None, typer.Option("--masks", help="The masks that the table's label column refers to.")
+]
+Spacing = Annotated[
+    Any,
+    typer.Option(
+        "--spacing",
+        parser=_spacing,
+        metavar="[Z] Y X",
+        help="The size of a pixel, in place of the file's own.",
+    ),
+]
+Columns = Annotated[
+    Any,
+    typer.Option(
+        "--columns",
+        parser=_columns,
+        metavar="ROLE=NAME,...",
+        help="Which column is which: t=Slice,x=XM,y=YM.",
+    ),
+]
+FrameInterval = Annotated[
+    float | None,
+    typer.Option(
+        "--frame-interval", help="The time between frames, for a table of times with no frame column."
+    ),
+]
+Channel = Annotated[int | None, typer.Option("--channel", help="The channel to read, counting from 0.")]
+Axes = Annotated[
+    str | None,
+    typer.Option("--axes", help="The order of a stack's axes, such as TZYX, in place of the file's own."),
+]
+Output = Annotated[
+    Path,
+    typer.Option(
+        "--output",
+        "-o",
+        help="Where to write: .csv, .tsv, .parquet, .geff, .xml (TrackMate), .txt (MOTChallenge), "
+        ".tif (masks) or a folder (CTC).",
+    ),
+]
+Format = Annotated[
+    str | None,
+    typer.Option(
+        "--format",
+        help="csv, tsv, parquet, ctc, geff, trackmate, mot or masks. By default, the name decides.",
+    ),
+]
+Interpolate = Annotated[bool, typer.Option("--interpolate", help="Add a position for each frame of a gap.")]
+DropRejected = Annotated[bool, typer.Option("--drop-rejected", help="Leave out detections judged false.")]
+Method = Annotated[
+    str, typer.Option("--method", help="lineage for cells, or cascade for small animals that touch.")
+]
+Solver = Annotated[str, typer.Option("--solver", help="The backend. auto is the fastest exact one.")]
+ModelFile = Annotated[
+    Path | None, typer.Option("--model", help="A TOML recipe, in place of the default model.")
+]
+WeightsFile = Annotated[Path | None, typer.Option("--weights", help="Weights from optitrack train.")]
+TimeLimit = Annotated[
+    float | None,
+    typer.Option("--time-limit", help="Seconds after which a solver gives its best answer so far."),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="NAME=VALUE", help="A number to use in place of an estimate. May be repeated."
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def overrides(settings: Sequence[str] | None) -> dict[str, Any]:
+    """The numbers that ``--set`` gives, by name."""
+    numbers = {}
+    for name, value in assignments(settings or (), "--set").items():
+        try:
+            numbers[name.replace("-", "_")] = int(value) if value.isdecimal() else float(value)
+        except ValueError:
+            raise ValueError(f"--set {name} needs a number, not {value!r}") from None
+    return numbers

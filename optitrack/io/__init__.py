@@ -1,0 +1,5 @@
+"""Reading users' files as they come, and writing for their tools."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

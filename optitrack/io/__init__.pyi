@@ -1,0 +1,10 @@
+from .movies import Movie as Movie
+from .movies import read_movie as read_movie
+from .movies import write_movie as write_movie
+from .paths import check_output as check_output
+from .reading import read_detections as read_detections
+from .reading import read_lineage as read_lineage
+from .reading import read_links as read_links
+from .tables import read_table as read_table
+from .tables import write_table as write_table
+from .writing import write as write

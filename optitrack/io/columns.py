@@ -1,0 +1,133 @@
+"""What other programs call their columns, and how their tables say what follows what."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optitrack.models.detections import listed
+
+POSITION = (
+    "@",
+    "(position|pos|centroid|center|centre|location|cell|coord)_?@|@_?(position|pos|centroid|center|centre|coord)",
+    "(.*_)?location_center_@",
+    "(.*_)?areashape_center_@",
+    "@_(px|pixels?|um|μm|microns?|nm|mm)",
+    "@m",
+)
+#: For each role, patterns of the names that it goes by, the most trusted first. See `_plain`.
+NAMES = {
+    "t": (
+        "frames?(_?(n|no|nr|num|number|id|idx|index))?",
+        "t",
+        "time_?(point|index|step)|metadata_(t|frame|time_?point)",
+        "(position_t|time|t)(_?(stamp|ms|s|secs?|seconds|min|minutes|h|hours))?|seconds",
+        "slice(_n.?)?|image_?number",
+    ),
+    **{axis: tuple(pattern.replace("@", axis) for pattern in POSITION) for axis in "zyx"},
+    "id": ("id", "(spot|node|detection)_?id"),
+    "label": ("label",),
+    "track_id": (
+        "track_?id",
+        "tracklet_id|particle|trajectory|track(_n.?)?|(.*_)?trackobjects_label(_\\d+)?",
+    ),
+    "parent_id": ("parent_?id",),
+    "second_parent_id": ("second_parent_id",),
+    "parent_track_id": ("parent_track(let)?(_id)?", "parent"),
+    "source": ("(spot_)?source(_id)?", "from|parent(_id)?"),
+    "target": ("(spot_)?target(_id)?", "to|child(_id)?"),
+    "probability": ("(link_)?probability",),
+}
+CLOCK = r"(?i)(?:^|[\W_])(ms|s|secs?|seconds|min|minutes|h|hours)\W*$"
+
+
+def _plain(name: object) -> str:
+    """A name in lower case, with no unit, and with underscores between its words."""
+    return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*[)\]]\s*$", "", str(name)).casefold()).strip("_")
+
+
+def named(table: pd.DataFrame, pattern: str) -> list[Any]:
+    """The columns whose plain name matches."""
+    return [name for name in table if re.fullmatch(pattern, _plain(name))]
+
+
+def find(table: pd.DataFrame, role: str, columns: Mapping[str, str] | None = None) -> Any:
+    """The column that plays a role, or None. ``columns`` maps roles to names, and overrules the patterns."""
+    columns = columns or {}
+    if unknown := set(columns) - set(NAMES):
+        raise ValueError(f"--columns cannot set {unknown.pop()!r}; it sets {', '.join(NAMES)}")
+    if table.columns.has_duplicates:
+        raise ValueError(f"the column {listed(table.columns[table.columns.duplicated()])} appears twice")
+    if role in columns:
+        wanted = columns[role]
+        found = [wanted] if wanted in table else named(table, re.escape(_plain(wanted)))
+        if len(found) != 1:
+            raise ValueError(f"there is no column {wanted!r} for {role}; found {listed(table.columns, 30)}")
+        return found[0]
+    if role == "t" and {"id", "t", "track_id", "parent_id"} <= set(table):
+        return "t"  # A tracks table, in which a column such as "frame" is the user's own.
+    for pattern in NAMES[role]:
+        found = [name for name in named(table, pattern) if name not in columns.values()]
+        if len(found) > 1 and role not in found:
+            raise ValueError(f"{role} could be {listed(found)}; choose with --columns {role}={found[0]}")
+        if found:
+            return role if role in found else found[0]
+    centroids = sorted(named(table, r"centroid_\d"), key=_plain)  # From scikit-image, in the array's order.
+    return dict(zip("xyz", reversed(centroids), strict=False)).get(role)
+
+
+def standardise(
+    table: pd.DataFrame, columns: Mapping[str, str] | None = None, frame_interval: float | None = None
+) -> pd.DataFrame:
+    """The table with the names ``t, [z,] y, x, [id]``. Another column of such a name becomes ``input_<name>``."""
+    found = {role: find(table, role, columns) for role in ("t", "z", "y", "x", "id")}
+    seen = f"its columns are {listed(table.columns, 30)}"
+    if list(table.columns[:2]) == ["0", "1"]:
+        seen = "it has no header row, so its columns go by number, from 0"
+    if found["x"] is None or found["y"] is None:
+        raise ValueError(
+            f"the table has no positions (x and y); name them with --columns x=NAME,y=NAME: {seen}"
+        )
+    if found["t"] is None:
+        raise ValueError(f"the table has no frame column; name it with --columns t=NAME: {seen}")
+    label = find(table, "label", columns)
+    if label is not None and table[label].dtype.kind in "iuf":
+        found["label"] = label
+
+    name = found["t"]
+    times = pd.to_numeric(table[name], errors="coerce").astype(float)
+    if frame_interval is not None:
+        if not 0 < frame_interval < np.inf:
+            raise ValueError(f"--frame-interval must be above 0, not {frame_interval}")
+        frames = (times - times.min()) / frame_interval
+        if (between := (frames - frames.round()).abs() > 0.25).any():
+            raise ValueError(
+                f"{name} {listed(times[between].unique())} falls between frames {frame_interval} apart"
+            )
+        found["t"] = object()
+        table = table.copy(deep=False)
+        table[found["t"]] = frames.round() + np.round(times.min() / frame_interval)
+    elif (times % 1 > 0).any() or (re.search(CLOCK, str(name)) and "t" not in (columns or {})):
+        steps = np.diff(np.unique(times.dropna()))
+        raise ValueError(
+            f"the column {name!r} holds times, not whole frame numbers; give the time between frames with "
+            f"--frame-interval (perhaps {np.median(steps) if len(steps) else 1:.6g}), or name a frame column "
+            "with --columns t=NAME"
+        )
+    elif (times.abs() > 2**53).any():
+        raise ValueError(f"the column {name!r} holds {times.abs().max():g}, which is no frame number")
+
+    renamed = {name: role for role, name in found.items() if name is not None}
+    if len(renamed) < sum(name is not None for name in found.values()):
+        raise ValueError("--columns gives one column two roles")
+    for role in list(renamed.values()):
+        if role in table and role not in renamed:
+            renamed[role] = unused(table, role)
+    return table.rename(columns=renamed)
+
+
+def unused(table: pd.DataFrame, name: str) -> str:
+    """``input_<name>``, with the prefix repeated until no column has the name."""
+    return unused(table, f"input_{name}") if f"input_{name}" in table else f"input_{name}"
