@@ -1,22 +1,27 @@
 """Link errors, precision and recall of events, and the Cell Tracking Challenge's measures."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from optitrack.io import read_lineage
 from optitrack.metrics.matching import Matching, match
+from optitrack.metrics.truth import read_truth
 from optitrack.models.lineage import Lineage
 
 #: The weights of Matula et al. (2015) for the edits that turn one lineage graph into another.
 SPLIT, ADD_VERTEX, DELETE_VERTEX, DELETE_EDGE, ADD_EDGE, CHANGE_EDGE = 5, 10, 1, 1, 1.5, 1
 
 
-def evaluate(result: Lineage, truth: Lineage, *, max_distance: float | None = None) -> pd.Series:
+def evaluate(result: Any, truth: Any, *, max_distance: float | None = None) -> pd.Series:
     """Score a lineage against the truth.
 
     Parameters
     ----------
     result, truth
-        Lineages.
+        Lineages, or anything that `read_lineage` reads. The truth may also be a table of ``source, target``
+        links between the result's ids.
     max_distance
         Match detections by position within this distance. By default `match` chooses the way.
 
@@ -35,6 +40,8 @@ def evaluate(result: Lineage, truth: Lineage, *, max_distance: float | None = No
     >>> scores["link_errors"], scores["TRA"]
     (0, 1.0)
     """
+    result = read_lineage(result)
+    truth = read_truth(truth, result.cells)
     matching = match(result.cells, truth.cells, max_distance)
     scores = _link_scores(result, truth, matching) | _challenge_scores(result, truth, matching)
     return pd.Series(scores | {"matched_by": matching.by}, dtype=object)
