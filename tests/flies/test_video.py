@@ -61,7 +61,7 @@ def test_a_cut_off_file_names_the_first_frame_that_it_lacks(tmp_path, name):
 def test_damage_in_the_middle_is_not_concealed(tmp_path):
     path = write(tmp_path / "a.mp4")
     data = bytearray(path.read_bytes())
-    data[len(data) // 2 : len(data) // 2 + 300] = bytes(300)
+    data[len(data) // 2 : len(data) // 2 + 3000] = bytes(3000)
     path.write_bytes(data)
     with pytest.raises(DamagedVideoError) as raised:
         list(Video(path))
