@@ -1,0 +1,134 @@
+"""Calibrating a restoration on a few frames and, where there are some, their masks."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from optitrack.imaging.labels import closed, label_cells
+from optitrack.imaging.restoration import restore_flat
+from optitrack.imaging.settings import Calibration, estimated, flattened
+from optitrack.metrics.masks import dice, precision_recall
+from optitrack.models.images import checked, same_shape
+from optitrack.models.restoration import DIC, PhaseContrast
+from optitrack.models.restoration.estimation import best_window
+from optitrack.models.restoration.preparation import typical
+
+Frame = Mapping[str, np.ndarray]
+#: The most frames that are looked at, without masks and with them.
+SAMPLE, MASKED_SAMPLE = 3, 8
+#: The search for the kernel and the weights runs on windows of about this many pixels in all.
+SEARCH_PIXELS = 300_000
+
+
+def calibrate(phase: Any = None, dic: Any = None, masks: Any = None, **known: Any) -> Calibration:
+    """Estimate the polarity of phase contrast and the shear angle of DIC. With masks, fit the rest too.
+
+    Parameters
+    ----------
+    phase, dic
+        A frame or a sequence of frames of each modality that there is.
+    masks
+        The cells in those frames, as non-zero pixels. The kernel's scale, the weights and the making
+        of masks are then chosen for the highest Dice.
+    **known
+        Values that are not to be estimated: ``bright``, ``angle``, and the numbers of a `Calibration`.
+    """
+    stacks = {
+        key: _frames(each)
+        for key, each in {"phase": phase, "dic": dic, "masks": masks}.items()
+        if each is not None
+    }
+    if len(counts := {len(stack) for stack in stacks.values()}) > 1:
+        raise ValueError(
+            "the numbers of frames differ: " + ", ".join(f"{k} {len(v)}" for k, v in stacks.items())
+        )
+    count = max(counts, default=1)
+    chosen = np.unique(
+        np.linspace(0, count - 1, SAMPLE if masks is None else MASKED_SAMPLE).round().astype(int)
+    ).tolist()
+    frames = [
+        flattened(*(stacks[key][t] if key in stacks else None for key in ("phase", "dic"))) for t in chosen
+    ]
+    known = {name: value for name, value in known.items() if value is not None}
+    settings = estimated(frames, **known)
+    if masks is None:
+        return settings
+    truth = [checked(stacks["masks"][t], "a mask") != 0 for t in chosen]
+    for frame, mask in zip(frames, truth, strict=True):
+        same_shape({"image": next(iter(frame.values())).shape, "mask": mask.shape})
+    if not any(mask.any() for mask in truth):
+        raise ValueError("the masks are empty, so there is nothing to fit")
+    return _fitted(settings, frames, truth, known)
+
+
+def _frames(movie: Any) -> Sequence[np.ndarray]:
+    if not len(movie):
+        raise ValueError("there are no frames to calibrate on")
+    return movie if np.ndim(movie[0]) > 1 else [movie]
+
+
+def _fitted(
+    settings: Calibration, frames: Sequence[Frame], truth: Sequence[np.ndarray], known: Collection[str]
+) -> Calibration:
+    windows = [best_window(mask, int((SEARCH_PIXELS / len(truth)) ** 0.5)) for mask in truth]
+    crops = [
+        {key: flat[at] for key, flat in frame.items()} for frame, at in zip(frames, windows, strict=True)
+    ]
+    wanted = [mask[at] for mask, at in zip(truth, windows, strict=True)]
+
+    def at(point: tuple[int, ...]) -> Calibration:
+        """The settings some steps away in polarity, magnification, smoothness and sparsity."""
+        phase, dic, scale = settings.phase, settings.dic, 1.6 ** point[1]
+        if isinstance(phase, PhaseContrast):
+            phase = replace(phase.scaled(scale), bright=phase.bright != bool(point[0]))
+        elif isinstance(dic, DIC):
+            dic = replace(dic, sigma=dic.sigma * scale)
+        smoothness, sparsity = settings.smoothness * 4.0 ** point[2], settings.sparsity * 3.0 ** point[3]
+        return replace(settings, phase=phase, dic=dic, smoothness=smoothness, sparsity=sparsity)
+
+    @cache
+    def score(point: tuple[int, ...]) -> float:
+        restored = _restored(crops, at(point), rough=True)
+        return max(
+            precision_recall([closed(f, width) for f in restored], wanted)["f"].max() for width in (0, 8)
+        )
+
+    def climbed(point: tuple[int, ...]) -> tuple[int, ...]:
+        free = [1, *(axis for axis, name in ((2, "smoothness"), (3, "sparsity")) if name not in known)]
+        for axis, step in [(axis, step) for axis in free for step in (1, -1)] * 2:
+            while abs(point[axis] + step) <= 4:
+                moved = (*point[:axis], point[axis] + step, *point[axis + 1 :])
+                if score(moved) < score(point) + 0.002:
+                    break
+                point = moved
+        return point
+
+    flips = (0,) if "bright" in known or settings.phase is None else (0, 1)
+    smooth = 2 * ("smoothness" not in known)
+    starts = [(flip, scale, more, 0) for flip in flips for scale in (-2, 0, 2) for more in {0, smooth}]
+    settings = at(climbed(max(starts, key=score)))
+    fixed = {name: getattr(settings, name) for name in ("threshold", "closing", "min_area") if name in known}
+    return replace(settings, **best_masking(_restored(frames, settings, rough=False), truth, **fixed))
+
+
+def best_masking(images: Sequence[np.ndarray], truth: Sequence[np.ndarray], **fixed: Any) -> dict[str, Any]:
+    """The closing, threshold and min_area that turn these images into masks of the highest Dice."""
+    curves = {
+        width: precision_recall([closed(image, width) for image in images], truth)
+        for width in ([fixed["closing"]] if "closing" in fixed else (0, 4, 8, 12, 20))
+    }
+    closing, curve = max(curves.items(), key=lambda item: item[1]["f"].max())
+    threshold = fixed.get("threshold", float(curve["threshold"][curve["f"].idxmax()]))
+    masks = [closed(image, closing) > threshold for image in images]
+    areas = [fixed["min_area"]] if "min_area" in fixed else (20, 5, 40, 80, 160, 320, 640)
+    min_area = max(areas, key=lambda area: dice([label_cells(mask, area) for mask in masks], truth))
+    return {"closing": closing, "threshold": threshold, "min_area": min_area}
+
+
+def _restored(frames: Sequence[Frame], settings: Calibration, rough: bool) -> list[np.ndarray]:
+    """Each frame's restoration, in units of its typical level."""
+    images = (restore_flat(frame, settings, rough=rough).image for frame in frames)
+    return [image / (typical(image) or 1) for image in images]
