@@ -53,6 +53,7 @@ Tracks = Annotated[
     ),
 ]
 Images = Annotated[Path | None, typer.Option("--images", help="The movie that the detections come from.")]
+Links = Annotated[Path | None, typer.Option("--links", help="A table of source and target ids.")]
 Masks = Annotated[
     Path | None, typer.Option("--masks", help="The masks that the table's label column refers to.")
 ]
@@ -125,11 +126,18 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def overrides(settings: Sequence[str] | None) -> dict[str, Any]:
-    """The numbers that ``--set`` gives, by name."""
-    numbers = {}
-    for name, value in assignments(settings or (), "--set").items():
+    """The numbers and truth values that ``--set`` gives, by name."""
+    import inspect
+
+    from optitrack.tracking import track_file
+
+    values: dict[str, Any] = {}
+    for name, text in assignments(settings or (), "--set").items():
+        if (key := name.replace("-", "_")) in inspect.signature(track_file).parameters:
+            raise ValueError(f"--set changes estimates of the model, and {name} is not one")
+        truth = {"true": True, "false": False}.get(text.lower())
         try:
-            numbers[name.replace("-", "_")] = int(value) if value.isdecimal() else float(value)
+            values[key] = truth if truth is not None else int(text) if text.isdecimal() else float(text)
         except ValueError:
-            raise ValueError(f"--set {name} needs a number, not {value!r}") from None
-    return numbers
+            raise ValueError(f"--set {name} needs a number, true or false, not {text!r}") from None
+    return values

@@ -1,10 +1,15 @@
+from .links import read_links as read_links
 from .movies import Movie as Movie
 from .movies import read_movie as read_movie
 from .movies import write_movie as write_movie
 from .paths import check_output as check_output
+from .reading import NoLinksError as NoLinksError
 from .reading import read_detections as read_detections
 from .reading import read_lineage as read_lineage
-from .reading import read_links as read_links
+from .report import write_report as write_report
+from .sources import kind_of as kind_of
 from .tables import read_table as read_table
+from .tables import read_table_parts as read_table_parts
 from .tables import write_table as write_table
+from .writing import check_fit as check_fit
 from .writing import write as write

@@ -74,14 +74,17 @@ def find(table: pd.DataFrame, role: str, columns: Mapping[str, str] | None = Non
             raise ValueError(f"{role} could be {listed(found)}; choose with --columns {role}={found[0]}")
         if found:
             return role if role in found else found[0]
-    centroids = sorted(named(table, r"centroid_\d"), key=_plain)  # From scikit-image, in the array's order.
-    return dict(zip("xyz", reversed(centroids), strict=False)).get(role)
+    # scikit-image and napari number their columns in the order of the array's axes.
+    numbered = sorted(named(table, r"centroid_\d"), key=_plain)
+    if axes := sorted(named(table, r"axis_\d"), key=_plain):
+        return dict(zip("xyz", reversed(axes[1:]), strict=False), t=axes[0]).get(role)
+    return dict(zip("xyz", reversed(numbered), strict=False)).get(role)
 
 
 def standardise(
     table: pd.DataFrame, columns: Mapping[str, str] | None = None, frame_interval: float | None = None
 ) -> pd.DataFrame:
-    """The table with the names ``t, [z,] y, x, [id]``. Another column of such a name becomes ``input_<name>``."""
+    """The table with the names ``t, [z,] y, x, [id]``. Any other of such a name becomes ``input_<name>``."""
     found = {role: find(table, role, columns) for role in ("t", "z", "y", "x", "id")}
     seen = f"its columns are {listed(table.columns, 30)}"
     if list(table.columns[:2]) == ["0", "1"]:

@@ -25,8 +25,8 @@ def measure(masks: Any, images: Any = None, spacing: Sequence[float] | None = No
         spacing = getattr(masks, "spacing", None) or getattr(images, "spacing", None)
     if spacing is not None and len(spacing) != len(axes):
         raise ValueError(
-            f"--spacing has {len(spacing)} numbers, but the masks {extent} were read as t, {', '.join(axes)}; "
-            "if that is wrong, name their axes with --axes"
+            f"--spacing has {len(spacing)} numbers, but the masks {extent} were read as "
+            f"t, {', '.join(axes)}; if that is wrong, name their axes with --axes"
         )
     found = [_shapes(frame, t) for t, frame in enumerate(progress(masks, "Reading masks"))]
     if _is_binary(found):
@@ -63,13 +63,16 @@ def _shapes(frame: np.ndarray, t: int) -> tuple[np.ndarray, Shapes]:
     labels, shapes = Shapes.from_labels(frame.astype(_native(frame), copy=False))
     if (bad := ~((labels > 0) & (labels < 2**63) & (labels == np.round(labels)))).any():
         raise ValueError(
-            f"frame {t} of the masks holds {labels[bad][0]}, but labels are whole numbers with 0 as background"
+            f"frame {t} of the masks holds {labels[bad][0]}, but labels are whole numbers, and 0 is none"
         )
-    # The outlines of objects are long runs. In a photograph nearly every pixel differs from the last.
-    if len(shapes.runs) > max(0.6 * frame.size, 50 * len(labels), 1000):
-        raise ValueError(
-            f"frame {t} looks like an image, not like masks; find the cells first, as with optitrack detect"
-        )
+    if len(labels) > 8 and len(shapes.runs) > max(frame.size / 10, 1000):
+        # An object fills a good part of its box, while a grey level is scattered over the whole picture.
+        scattered = shapes.sizes < np.prod(np.diff(shapes.boxes, axis=1)[:, 0] + 1.0, axis=1) / 20
+        if np.diff(shapes.starts)[scattered].sum() > len(shapes.runs) / 2:
+            raise ValueError(
+                f"frame {t} is an image, not masks; find the cells first with optitrack detect, "
+                "and give the image as --images"
+            )
     return labels.astype(np.int64), shapes
 
 

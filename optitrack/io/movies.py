@@ -14,6 +14,7 @@ from optitrack.models.files import whole_file
 
 VIDEO = (".mp4", ".avi", ".mov", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv")
 MOST_PIXELS = 2**33
+NOTE_TAG = 65117
 
 
 class Movie:
@@ -69,6 +70,21 @@ class Movie:
         return f"Movie({self._name}, shape={self.shape}, dtype={self.dtype}, spacing={self.spacing})"
 
 
+class Delayed:
+    """A movie whose first frame has the number ``first``. Earlier frames are blank."""
+
+    def __init__(self, movie: Any, first: int) -> None:
+        self.movie, self.first = movie, first
+        self.shape, self.dtype = (first + len(movie), *movie.shape[1:]), movie.dtype
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, t: int, /) -> np.ndarray:
+        t = range(len(self))[t] - self.first
+        return self.movie[t] if t >= 0 else np.zeros(self.shape[1:], self.dtype)
+
+
 def read_movie(source: Any, *, channel: int | None = None, axes: str | None = None) -> Any:
     """Open a movie without reading its frames.
 
@@ -105,6 +121,8 @@ def _axes(stack: Stack, given: str | None) -> str:
     shape = tuple(stack.array.shape)
     if given is not None:
         axes = given.upper()
+        if len(axes) == len(shape) + 1:  # Masks share the axes of their images, but for the channels.
+            axes = axes.replace("C", "")
         if not (len(set(axes)) == len(axes) == len(shape) and set("YX") <= set(axes) <= set("TZCSYX")):
             raise ValueError(f"--axes needs one of T, Z, C, Y, X for each axis of {shape}, not {given!r}")
         return axes
@@ -136,10 +154,12 @@ def write_movie(
     *,
     spacing: Sequence[float] | None = None,
     count: int | None = None,
+    note: str | None = None,
 ) -> None:
     """Write ([z,] y, x) frames one by one as a compressed TIFF that names its axes, whole or not at all.
 
     ``count`` is the number of frames, for an iterator that has no length. A 2D array is written as one image.
+    ``note`` is ASCII text to keep in a private tag.
     """
     import tifffile
 
@@ -181,4 +201,5 @@ def write_movie(
             compressionargs={"level": 1},
             resolution=(1 / steps["X"], 1 / steps["Y"]) if steps else None,
             metadata=metadata,
+            extratags=[(NOTE_TAG, "s", 0, note, True)] if note else None,
         )

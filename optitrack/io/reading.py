@@ -1,18 +1,18 @@
 """Detections and lineages from whatever holds them."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from optitrack.io.columns import find, standardise
-from optitrack.io.movies import read_movie
-from optitrack.io.paths import File, existing, is_path
-from optitrack.io.stacks import PICTURES
-from optitrack.io.tables import read_table
+from optitrack.io.paths import File, reading
+from optitrack.io.sources import Source
 from optitrack.models.detections import Detections
 from optitrack.models.lineage import Lineage
+
+
+class NoLinksError(ValueError):
+    """A lineage was asked of a file that holds only detections."""
 
 
 def read_detections(
@@ -20,50 +20,79 @@ def read_detections(
     images: Any = None,
     spacing: Sequence[float] | None = None,
     *,
+    masks: Any = None,
     columns: Mapping[str, str] | None = None,
+    frame_interval: float | None = None,
     channel: int | None = None,
     axes: str | None = None,
-    frame_interval: float | None = None,
 ) -> Detections:
-    """Read detections from a table or from masks."""
-    from optitrack.io.masks import measure
+    """Read the things to be tracked.
 
-    if isinstance(source, Detections):
+    Parameters
+    ----------
+    source
+        A table (a file, a DataFrame, or an array of rows ``t, [z,] y, x``); masks (anything that
+        `read_movie` opens); or anything that `read_lineage` reads, whose links are then ignored.
+    images
+        The movie. With masks, it gives the columns ``intensity`` and ``intensity_std``.
+    spacing
+        The size of a pixel along ([z,] y, x). By default, what the masks or their images say, or else 1.
+    masks
+        For a table: the masks that its ``label`` column refers to.
+    columns
+        The column for each role whose name is not recognised, as in ``{"t": "Slice", "x": "XM"}``.
+    frame_interval
+        The time between frames, for a table that has times and no frame numbers.
+    channel, axes
+        As for `read_movie`.
+
+    Examples
+    --------
+    >>> print(read_detections(pd.DataFrame({"Frame": [1, 2], "X": [4.0, 4.5], "Y": [7.0, 7.0]})))
+    2 points in 2D over 2 frames
+    """
+    if isinstance(source, Lineage):
+        source = source.cells
+    if isinstance(source, Detections) and images is None and spacing is None and masks is None:
         return source
-    movie = None if images is None else read_movie(images, channel=channel, axes=axes)
-    if is_path(source) and (existing(source) / "detections.csv").exists():
-        folder = Path(source)
-        table = read_table(folder / "detections.csv")
-        if not (folder / "masks.tif").exists():
-            return Detections(table, spacing, images=movie)
-        cells = measure(read_movie(folder / "masks.tif"), movie, spacing)
-        return cells.assign(
-            id=cells.to_dataframe()[["t", "label"]].merge(table, on=["t", "label"])["id"].to_numpy()
-        )
-    if isinstance(source, pd.DataFrame) or (
-        is_path(source) and Path(source).is_file() and Path(source).suffix not in PICTURES
-    ):
-        return Detections(standardise(read_table(source), columns, frame_interval), spacing, images=movie)
-    return measure(read_movie(source, channel=channel, axes=axes), movie, spacing)
-
-
-def read_links(source: File | pd.DataFrame) -> pd.DataFrame:
-    """A table of links, with the columns ``source, target`` and any others."""
-    table = read_table(source)
-    return table.rename(columns={find(table, role): role for role in ("source", "target")})
+    reader = Source(source, images, spacing, masks, columns or {}, frame_interval, channel, axes)
+    with reading(reader.name):
+        return reader.detections()
 
 
 def read_lineage(
-    source: Any, images: Any = None, spacing: Sequence[float] | None = None, **options: Any
+    source: Any,
+    images: Any = None,
+    spacing: Sequence[float] | None = None,
+    *,
+    links: File | pd.DataFrame | None = None,
+    masks: Any = None,
+    columns: Mapping[str, str] | None = None,
+    frame_interval: float | None = None,
+    channel: int | None = None,
+    axes: str | None = None,
 ) -> Lineage:
-    """Read a lineage."""
-    if isinstance(source, Lineage):
+    """Read detections with their links.
+
+    Parameters
+    ----------
+    source
+        A table with tracks or parents; TrackMate XML; a Cell Tracking Challenge folder; a geff store; a
+        MOTChallenge file; masks labelled by track; a networkx graph; or a folder of ``detections.csv``,
+        ``links.csv`` and perhaps ``masks.tif``.
+    links
+        A table of ``source, target[, probability]`` by id, in place of any links that the source has.
+    images, spacing, masks, columns, frame_interval, channel, axes
+        As for `read_detections`.
+    """
+    if isinstance(source, Lineage) and all(each is None for each in (images, spacing, masks, links)):
         return source
-    cells = read_detections(source, images, spacing, **options)
-    if is_path(source) and Path(source).is_dir():
-        return Lineage.from_links(cells, read_links(Path(source) / "links.csv"))
-    links = pd.DataFrame({"source": cells["input_parent_id"], "target": cells.ids})
-    tracks = cells["input_track_id"]
-    table = cells.to_dataframe()
-    cells = Detections(table.loc[:, ~table.columns.str.startswith("input_")], spacing, images=cells.images)
-    return Lineage.from_links(cells, links[links["source"] >= 0], track_ids=tracks, rejected=tracks < 0)
+    reader = Source(source, images, spacing, masks, columns or {}, frame_interval, channel, axes)
+    with reading(reader.name):
+        lineage = reader.lineage(links)
+    if lineage is None:
+        raise NoLinksError(
+            f"{reader.name} holds detections but no tracks; track them first, give --links, or name the "
+            "column with --columns track_id=NAME or parent_id=NAME"
+        )
+    return lineage

@@ -15,6 +15,7 @@ import numpy as np
 from optitrack.io.paths import TIFF, is_path, is_pattern, matches, reading
 
 PICTURES = (*TIFF, ".png", ".jpg", ".jpeg", ".bmp", ".npy")
+STACKS = (*PICTURES, ".btf", ".lsm", ".stk")
 MICRONS = {"nm": 1e-3, "nanometer": 1e-3, "mm": 1e3, "millimeter": 1e3, "cm": 1e4, "m": 1e6, "meter": 1e6}
 
 
@@ -38,12 +39,12 @@ def open_stack(source: Any) -> Stack:
         return _zarr(path)
     if path.is_dir() or is_pattern(path):
         return _folder(path)
-    if path.suffix.lower() in (*TIFF, ".btf", ".lsm", ".stk"):
-        return _Tiff(path).stack()
     if path.suffix.lower() == ".npy":
         return open_stack(np.load(path, mmap_mode="r"))
-    if path.suffix.lower() not in PICTURES:
-        raise ValueError(f"a movie is a video, a Zarr store, a folder, or one of {', '.join(PICTURES)}")
+    if path.suffix.lower() not in STACKS:
+        raise ValueError(f"a movie is a video, a Zarr store, a folder, or one of {', '.join(STACKS)}")
+    if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".bmp"):
+        return _Tiff(path).stack()
     from PIL import Image
 
     with Image.open(path) as image:

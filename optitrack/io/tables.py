@@ -2,10 +2,11 @@
 
 import csv
 import io
+import json
 import re
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from optitrack.io.paths import FORMATS, TABLES, File, existing, format_of, readi
 from optitrack.models.files import whole_file
 
 MOST_BYTES, MOST_COLUMNS = 16 * 2**30, 20_000
-SAMPLE_ROWS = 200
+SAMPLE_ROWS, SAMPLE_BYTES = 200, 2**21
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|-?inf(inity)?", re.IGNORECASE)
 MISSING = pa.array(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "null", "NULL"])
 #: Text that a spreadsheet would run. It is written after an apostrophe, which reading takes off again.
@@ -50,16 +51,54 @@ def read_table(source: File | pd.DataFrame) -> pd.DataFrame:
             raise ValueError(f"a table may have {MOST_BYTES // 2**30} GiB at most")
         if path.suffix.lower() in FORMATS["parquet"]:
             return read_table(pd.read_parquet(path))
-        if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-            raise ValueError("it is a workbook; save the sheet as CSV")
-        text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9).best()
-        if text is None or "\0" in str(text):
-            raise ValueError("it is neither a text table nor another format that optitrack knows")
-        return _parse(str(text).lstrip("\ufeff"))
+        text = _decoded(path, path.read_bytes())[0]
+        return _parse(text, _layout(text))
 
 
-def _parse(text: str) -> pd.DataFrame:
-    layout = _layout(text[: 2**22])
+def read_table_parts(path: File, size: int = 2**25) -> Generator[pd.DataFrame, None, None]:
+    """What `read_table` gives, about ``size`` bytes at a time. A column's type may differ between parts."""
+    path = existing(path)
+    with reading(path):
+        if path.suffix.lower() in FORMATS["parquet"]:
+            from pyarrow.parquet import ParquetFile
+
+            with ParquetFile(path) as file:
+                for batch in file.iter_batches(max(size // 64, 1)):
+                    yield read_table(batch.to_pandas())
+            return
+        with path.open("rb") as binary:
+            head = binary.read(SAMPLE_BYTES)
+        whole = head[: head.rfind(b"\n") + 1] if len(head) == SAMPLE_BYTES and b"\0" not in head else head
+        text, encoding = _decoded(path, whole)
+        layout = _layout(text)
+        with path.open(encoding=encoding, newline="") as lines:
+            part = "".join(islice(lines, layout.skipped_lines)) + lines.read(size)
+            while part:
+                part += lines.readline()
+                if part.count('"') % 2:  # The cut may be within a quoted cell.
+                    part += "".join(_to_closing_quote(lines))
+                yield _parse(part, layout)
+                part, layout = lines.read(size), layout._replace(skipped_lines=0)
+
+
+def _to_closing_quote(lines: Iterable[str]) -> Iterator[str]:
+    for line in islice(lines, SAMPLE_ROWS):
+        yield line
+        if line.count('"') % 2:
+            return
+
+
+def _decoded(path: Path, data: bytes) -> tuple[str, str]:
+    """The text, and its encoding."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise ValueError("it is a workbook; save the sheet as CSV")
+    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9).best()
+    if text is None or "\0" in str(text):
+        raise ValueError("it is neither a text table nor another format that optitrack knows")
+    return str(text).lstrip("\ufeff"), text.encoding
+
+
+def _parse(text: str, layout: Layout) -> pd.DataFrame:
     if layout.delimiter == " ":
         text = re.sub(r"(?m)^ +| +(?= |\r?$)", "", text)
     ragged = []
@@ -106,7 +145,7 @@ def _parse(text: str) -> pd.DataFrame:
 
 def _layout(text: str) -> Layout:
     """Choose the delimiter that splits most rows alike, and then the header among the rows above the data."""
-    options = []
+    options, text = [], text[:SAMPLE_BYTES]
     for delimiter in "\t;,| ":
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         with suppress(csv.Error):
@@ -180,7 +219,7 @@ def typed(strings: pa.ChunkedArray | pa.Array, delimiter: str = ",") -> pd.Serie
 
 
 def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: File, format: str | None = None) -> None:
-    """Write CSV, TSV or Parquet, whole or not at all. A long table may come in parts with the same columns."""
+    """Write CSV, TSV or Parquet, whole or not at all. A long table may come in parts."""
     format = format_of(path, format, TABLES)
     parts = [table] if isinstance(table, pd.DataFrame) else table
     with whole_file(path) as scratch:
@@ -193,21 +232,28 @@ def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: File, format
 def _write_parquet(parts: Iterable[pd.DataFrame], path: Path) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    tables = (pa.Table.from_pandas(part.rename(columns=str), preserve_index=False) for part in parts)
-    first = next(tables)
-    with ParquetWriter(path, first.schema) as writer:
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table.cast(first.schema))
+    with ExitStack() as stack:
+        writer = None
+        for part in parts:
+            part = part.astype({name: "string" for name in part if _is_mixed(part[name])}).rename(columns=str)
+            table = pa.Table.from_pandas(part, preserve_index=False)
+            if writer is None:
+                metadata = table.schema.metadata | {"PANDAS_ATTRS": json.dumps(part.attrs, default=str)}
+                writer = stack.enter_context(ParquetWriter(path, table.schema.with_metadata(metadata)))
+            writer.write_table(table.cast(writer.schema))
+
+
+def _is_mixed(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer")
 
 
 def _write_text(parts: Iterable[pd.DataFrame], path: Path, delimiter: str) -> None:
     with path.open("wb") as file:
         for k, part in enumerate(parts):
             if k == 0:
-                file.write(delimiter.join(_cells(part.columns.astype(str).to_series()).to_pylist()).encode())
+                file.write(delimiter.join(as_text(part.columns.astype(str).to_series()).to_pylist()).encode())
             for start in range(0, len(part), 100_000):
-                cells = [_cells(column) for _, column in part.iloc[start : start + 100_000].items()]
+                cells = [as_text(column) for _, column in part.iloc[start : start + 100_000].items()]
                 lines = pc.binary_join_element_wise(*cells, delimiter, null_handling="replace")
                 file.write(b"\n")
                 file.write(
@@ -216,7 +262,7 @@ def _write_text(parts: Iterable[pd.DataFrame], path: Path, delimiter: str) -> No
         file.write(b"\n")
 
 
-def _cells(column: pd.Series) -> pa.Array:
+def as_text(column: pd.Series) -> pa.Array:
     """A column as the text of its cells. Numbers keep every digit, and decimals their point."""
     if column.dtype.kind in "iuf":
         numbers = pa.array(column, from_pandas=True)

@@ -1,0 +1,121 @@
+"""The links that a table implies, by parents or by tracks. Links are (k, 2) arrays of rows."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optitrack.io.columns import find, named
+from optitrack.io.paths import File, is_path
+from optitrack.io.tables import read_table
+from optitrack.models.detections import listed
+
+
+def read_links(source: File | pd.DataFrame) -> pd.DataFrame:
+    """A table of links, with the names ``source, target[, probability]`` and any other columns."""
+    table = read_table(source)
+    found = {role: find(table, role) for role in ("source", "target", "probability")}
+    if found["source"] is None or found["target"] is None:
+        name = source if is_path(source) else "the table"
+        raise ValueError(f"links need the columns source and target; {name} has {listed(table.columns, 20)}")
+    return table.rename(columns={name: role for role, name in found.items() if name is not None})
+
+
+def rows_of(keys: Any, wanted: Any, what: str = "id") -> np.ndarray:
+    """Where each wanted value is among the keys."""
+    index, wanted = pd.Index(keys), pd.Index(wanted)
+    if index.has_duplicates:
+        raise ValueError(f"links need distinct ids, and {listed(index[index.duplicated()].unique())} repeat")
+    if (index.dtype.kind in "iuf") != (wanted.dtype.kind in "iuf"):  # Some ids are text, and some numbers.
+        index, wanted = index.astype(str), wanted.astype(str)
+    rows = index.get_indexer(wanted)
+    if (rows < 0).any():
+        raise ValueError(
+            f"a link names the {what} {listed(wanted[rows < 0].unique())}, which no detection has"
+        )
+    return rows
+
+
+def present(column: pd.Series, keys: pd.Series | None = None) -> np.ndarray:
+    """Which values name something. Blanks and -1 do not, nor does 0 unless it is among the ``keys``."""
+    absent = column.isna() | column.isin([-1, "-1", "None", "NA", "NaN", "nan"])
+    if keys is not None and not keys.isin([0, "0"]).any():
+        absent |= column.isin([0, "0"])
+    return ~absent.to_numpy(bool)
+
+
+def along_tracks(t: np.ndarray, track: pd.Series, parents: pd.DataFrame | None = None) -> np.ndarray:
+    """Links between the successive rows of each track, and from the end of a parent track to its child.
+
+    ``parents`` has two columns, of a track and its parent.
+    """
+    rows = np.flatnonzero(present(track))
+    codes, names = pd.factorize(track.iloc[rows])
+    order = np.lexsort((t[rows], codes))
+    rows, same = rows[order], np.diff(codes[order]) == 0
+    links = np.column_stack([rows[:-1][same], rows[1:][same]])
+    if len(twice := links[t[links[:, 0]] == t[links[:, 1]], 0]):
+        raise ValueError(
+            f"{track.name} {track.iloc[twice[0]]} is in frame {t[twice[0]]} twice, so its links are not "
+            "clear. If tracks divide, as TrackMate's do, give the table of edges with --links, or the XML"
+        )
+    if parents is None or not len(rows):
+        return links
+    child, parent = (column for _, column in parents.drop_duplicates().items())
+    has = present(child) & present(parent, track) & (parent.astype(object) != child.astype(object)).to_numpy()
+    firsts, lasts = rows[np.append(True, ~same)], rows[np.append(~same, True)]
+    ends = lasts[rows_of(names, parent[has], "parent track")]
+    return np.concatenate([links, np.column_stack([ends, firsts[rows_of(names, child[has], "track")]])])
+
+
+def track_column(table: pd.DataFrame, columns: Mapping[str, str]) -> Any:
+    """The column that names each row's track, or None. In btrack's tables, that is the id."""
+    name = find(table, "track_id", columns)
+    if name is None and "id" in table and not table["id"].is_unique:
+        return None if table.duplicated(["t", "id"]).any() or find(table, "parent_track_id") is None else "id"
+    return name
+
+
+def implied(table: pd.DataFrame, t: np.ndarray, columns: Mapping[str, str]) -> np.ndarray | None:
+    """The links of a table with standard names, or None if it says nothing of links."""
+    track = track_column(table, columns)
+    parent, second, parent_track = (
+        find(table, role, columns) for role in ("parent_id", "second_parent_id", "parent_track_id")
+    )
+    if parent is None and track is None:
+        parent, parent_track = parent_track, None
+    if parent is not None and "id" in table and track != "id":
+        ids, links = table["id"], []
+        for name in [parent] if second is None else [parent, second]:
+            targets = np.flatnonzero(present(table[name], ids))
+            links.append(np.column_stack([rows_of(ids, table[name].iloc[targets]), targets]))
+        return np.concatenate(links)
+    profiler = [
+        named(table, pattern)
+        for pattern in (
+            "image_?number",
+            "object_?number",
+            r".*parent_?imagenumber(_\d+)?",
+            r".*parentobjectnumber(_\d+)?",
+        )
+    ]
+    if all(profiler):
+        keys, parents = (
+            table[image[0]] * 2**32 + table[number[0]] for image, number in (profiler[:2], profiler[2:])
+        )
+        targets = np.flatnonzero(parents % 2**32 > 0)
+        return np.column_stack([rows_of(keys, parents.iloc[targets]), targets])
+    if track is None:
+        return None
+    if track in named(table, "track_n.?") and table.duplicated(["t", track]).any():
+        # ImageJ's Manual Tracking lists each track in order, and lets a number be used again.
+        again = (table[track].shift() == table[track]).to_numpy() & (np.diff(t, prepend=0) <= 0)
+        warnings.warn(
+            f"track {listed(table[track][again].unique())} goes back in time, and is split there",
+            stacklevel=2,
+        )
+        return along_tracks(t, (again | (table[track].shift() != table[track])).cumsum())
+    parent = parent if parent_track is None else parent_track
+    return along_tracks(t, table[track], None if parent is None else table[[track, parent]])
