@@ -1,0 +1,141 @@
+"""Cost terms over tracklets. All but `Direction` are negative log-likelihoods, so that they add up."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optitrack.models.costs.batch import Batch, Side, lengths
+from optitrack.models.costs.cost import Cost
+from optitrack.models.parts import register
+
+#: Degrees of freedom of the Student's t errors. Few, since animals take off without warning.
+TAILS = 3.0
+
+
+def surprise(squared: np.ndarray, variance: np.ndarray | float, axes: int) -> np.ndarray:
+    """−log density of an error of this squared length, under Student's t."""
+    return (TAILS + axes) / 2 * np.log1p(squared / (TAILS * variance)) + axes / 2 * np.log(
+        2 * np.pi * variance
+    )
+
+
+def ball(radius: float, axes: int) -> float:
+    """The area of a disc, or the volume of a sphere."""
+    return np.pi * radius**axes * (4 / 3 if axes == 3 else 1)
+
+
+def _velocity(side: Side, *, onward: bool) -> np.ndarray:
+    names = ["onward_" * onward + f"velocity_{axis}" for axis in side.cells.axes]
+    return np.column_stack([side[name] for name in names]) * side.cells.spacing
+
+
+@register
+@dataclass(frozen=True)
+class Direction(Cost):
+    """The angle between the way into a tail and the way on from a head, over π. Zero if either has none."""
+
+    def __call__(self, h: Batch) -> np.ndarray:
+        before, after = _velocity(h.source, onward=False), _velocity(h.target, onward=True)
+        size = lengths(before) * lengths(after)
+        cosine = np.divide((before * after).sum(axis=1), size, out=np.ones(len(h)), where=size > 0)
+        return np.arccos(cosine.clip(-1, 1)) / np.pi
+
+
+@register
+@dataclass(frozen=True)
+class Prediction(Cost):
+    """How unlikely a move or gap is, against meeting a stranger where there is one in each ``volume``.
+
+    Over g frames, an object of velocity v goes ``persistence`` × g v, with a Student's t error of variance
+    ``noise``² + (``drift`` × g‖v‖)². The cost is the mean of predicting forwards from the tail and backwards
+    from the head. With neither velocity, the whole step is the error, and ``spread`` its scale. Each of these
+    is listed for g in ``lags``, and interpolated.
+    """
+
+    volume: float
+    lags: tuple[int, ...] = field(repr=False)
+    persistence: tuple[float, ...] = field(repr=False)
+    noise: tuple[float, ...] = field(repr=False)
+    drift: tuple[float, ...] = field(repr=False)
+    spread: tuple[float, ...] = field(repr=False)
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return ("move", "gap")
+
+    def at(self, elapsed: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Persistence, noise, drift and spread over so many frames. Past the last lag, objects diffuse."""
+        lag, beyond = np.log(np.arange(1, elapsed.max() + 1)), np.log(self.lags[-1])
+        tables = (self.persistence, self.noise, self.drift, self.spread)
+        return tuple(
+            (np.interp(lag, np.log(self.lags), table) * np.exp(power * (lag - beyond).clip(0)))[elapsed - 1]
+            for table, power in zip(tables, (-0.7, 0.7, -0.5, 0.7), strict=True)
+        )
+
+    def __call__(self, h: Batch) -> np.ndarray:
+        persistence, noise, drift, spread = self.at(h.elapsed)
+        axes, total, count = len(h.cells.axes), np.zeros(len(h)), np.zeros(len(h))
+        for side, span in ((h.source, "frames_before"), (h.target, "frames_after")):
+            travel, known = _velocity(side, onward=side is h.target) * h.elapsed[:, None], side[span] > 0
+            error = lengths(h.displacement - persistence[:, None] * travel)
+            total += known * surprise(error**2, noise**2 + (drift * lengths(travel)) ** 2, axes)
+            count += known
+        blind = surprise(h.distance**2, spread**2, axes)
+        return np.where(count > 0, total / count.clip(1), blind) - np.log(self.volume)
+
+
+@register
+@dataclass(frozen=True)
+class Junction(Cost):
+    """How unlikely the shape of a division or merge is.
+
+    The two siblings are carried to the single detection's frame at ``persistence`` × their velocity. Their
+    midpoint should be on it, within ``spread`` and ``drift`` × their speed, and they should be no more than
+    ``separation`` apart.
+    """
+
+    volume: float
+    separation: float
+    spread: float
+    persistence: float = 0.0
+    drift: float = 0.0
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return ("division", "merge")
+
+    def __call__(self, h: Batch) -> np.ndarray:
+        divides, axes = h.kind == "division", len(h.cells.axes)
+        one, pair = (
+            (h.source, (h.target, h.second_target)) if divides else (h.target, (h.source, h.second_source))
+        )
+        travel = [_velocity(side, onward=divides) * (one.time - side.time)[:, None] for side in pair]
+        a, b = (side.position + self.persistence * way for side, way in zip(pair, travel, strict=True))
+        variance = self.spread**2 + self.drift**2 * (lengths(travel[0]) ** 2 + lengths(travel[1]) ** 2) / 4
+        errors = lengths((a + b) / 2 - one.position), (lengths(a - b) - self.separation).clip(0) / 2
+        room = np.log(ball(self.separation, axes) / self.volume**2)
+        return surprise(errors[0] ** 2 + errors[1] ** 2, variance, axes) + room
+
+
+@register
+@dataclass(frozen=True)
+class Absence(Cost):
+    """``cost`` + ``growth`` × ln(frames skipped), for each link that skips any."""
+
+    cost: float
+    growth: float = 1.5
+
+    def __call__(self, h: Batch) -> ArrayLike:
+        return (h.elapsed > 1) * (self.cost + self.growth * np.log((h.elapsed - 1).clip(1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Settled(Cost):
+    """−1 for each link that an earlier step chose. ``previous`` holds them, over the whole movie's rows."""
+
+    previous: np.ndarray = field(repr=False)
+
+    def __call__(self, h: Batch) -> ArrayLike:
+        origin = h.cells.origin  # type: ignore[attr-defined]
+        return -1.0 * (self.previous[origin[h.target.rows]] == origin[h.source.rows])

@@ -1,0 +1,229 @@
+"""Tracklets: runs of detections that are taken to be one object, and the hypotheses between them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from optitrack.models.costs.batch import lengths
+from optitrack.models.detections import Detections
+from optitrack.models.hypothesis import Hypotheses
+from optitrack.models.lineage import Lineage
+from optitrack.models.neighbours import FrameTree, distinct_pairs, found_pairs, siblings
+from optitrack.models.parts import Part, register
+from optitrack.models.search import Search
+
+
+class Tracklets(Detections):
+    """Runs of detections. As a table it holds each run's first detection (its head) and last (its tail).
+
+    Hypotheses and cost terms therefore work on it as on any detections. It has more columns:
+    ``tracklet_length``; ``velocity_*`` and ``frames_before``, the mean velocity on the way to a detection and
+    how many frames that spans; and ``onward_velocity_*`` and ``frames_after`` for the way on from it.
+
+    Parameters
+    ----------
+    cells
+        All the detections.
+    previous
+        For each row of ``cells``, the row before it in its tracklet, or -1.
+    context
+        Links like ``previous`` to measure velocities along, if there are more of them.
+    frames, distance
+        A velocity spans this many links, or fewer once they cover this distance.
+    rows
+        The rows of ``cells`` to hold, in order, in place of all heads and tails.
+    """
+
+    def __init__(
+        self,
+        cells: Detections,
+        previous: np.ndarray,
+        context: np.ndarray | None = None,
+        *,
+        frames: int = 3,
+        distance: float = np.inf,
+        rows: np.ndarray | None = None,
+    ) -> None:
+        self.whole, self.previous = cells, previous
+        following = successors(previous)
+        #: The row of ``whole`` that each row is.
+        self.origin = np.flatnonzero((previous < 0) | (following < 0)) if rows is None else rows
+        self.is_head, self.is_tail = previous[self.origin] < 0, following[self.origin] < 0
+        first, count = starts(previous)
+        #: The head of each row's tracklet, as a row of ``whole``.
+        self.first = first[self.origin]
+        columns = {"tracklet_length": count[self.first]}
+        paths = (previous, following) if context is None else (context, successors(context))
+        for path, name, span in zip(paths, ("", "onward_"), ("before", "after"), strict=True):
+            velocity, columns[f"frames_{span}"] = velocities(
+                cells.positions, cells.time, path, self.origin, frames, float(distance)
+            )
+            for axis, values in zip(cells.axes, (velocity / cells.spacing).T, strict=True):
+                columns[f"{name}velocity_{axis}"] = values
+        shapes = None if cells.shapes is None else cells.shapes.select(self.origin)
+        table = cells._table.take(self.origin).assign(**columns)
+        super().__init__(table, cells.spacing, shapes=shapes, images=cells.images, extent=cells.extent)
+
+    @classmethod
+    def of(cls, lineage: Lineage) -> "Tracklets":
+        """The tracks of a lineage, cut at its divisions and merges."""
+        return cls(lineage.cells, predecessors(lineage))
+
+    @cached_property
+    def time(self) -> np.ndarray:
+        return self.whole.time[self.origin]
+
+    @cached_property
+    def border_distance(self) -> np.ndarray:
+        return self.whole.border_distance[self.origin]
+
+    def velocity(self, *, onward: bool = False) -> np.ndarray:
+        """(n, 2 or 3) velocities per step, with the spacing applied."""
+        return (
+            np.column_stack([self["onward_" * onward + f"velocity_{axis}"] for axis in self.axes])
+            * self.spacing
+        )
+
+    def hypotheses(self, links: np.ndarray, **more: object) -> Hypotheses:
+        """These (tail, head) links, ``more`` for `Hypotheses.of`, and every tracklet's start, end and reject."""
+        tails = np.flatnonzero(self.is_tail)
+        reject = np.column_stack([tails, np.searchsorted(self.origin, self.first[tails])])
+        ends = {"appear": np.flatnonzero(self.is_head), "disappear": tails, "reject": reject}
+        return Hypotheses.of(self, links=links, **(ends | more))  # type: ignore[arg-type]
+
+    def __str__(self) -> str:
+        return f"{np.count_nonzero(self.is_head):,} tracklets of {self.whole}"
+
+
+@register
+@dataclass(frozen=True)
+class Gates(Search):
+    """Hypotheses from each tracklet's tail to the heads that follow it nearby.
+
+    Parameters
+    ----------
+    max_distance, max_gap
+        The longest link, and the most frames that it may skip.
+    neighbours
+        How many heads a tail looks at in each frame, and how many tails a head.
+    divisions, merges
+        Whether to pair up the links from a tail, and the links to a head.
+    sibling_distance, sibling_gap
+        How far apart two daughters or merging parents may be, and how many frames their links may skip.
+    """
+
+    max_distance: float
+    max_gap: int = 0
+    neighbours: int = 3
+    divisions: bool = True
+    merges: bool = True
+    sibling_distance: float = np.inf
+    sibling_gap: int = 0
+
+    def __post_init__(self) -> None:
+        if not (self.max_distance >= 0 and self.max_gap >= 0 and self.neighbours >= 1):
+            raise ValueError(f"{self} needs a neighbour, and a distance and a gap that are not negative")
+
+    def __call__(self, cells: Detections) -> Hypotheses:
+        if not isinstance(cells, Tracklets):
+            cells = Tracklets(cells, np.full(len(cells), -1))
+        links = self.links(cells, cells.is_tail, cells.is_head)
+        near = links[np.diff(cells.time[links]).ravel() <= self.sibling_gap + 1]
+        return cells.hypotheses(
+            links,
+            divisions=self._paired(cells, near, cells.velocity(onward=True)) if self.divisions else (),
+            merges=self._paired(cells, near[:, ::-1], cells.velocity())[:, [1, 2, 0]] if self.merges else (),
+            search=self,
+        )
+
+    def links(self, cells: Tracklets, tails: np.ndarray, heads: np.ndarray) -> np.ndarray:
+        """The (tail, head) candidates between the rows of two masks: those nearest to where each is heading."""
+        points, time, pairs = cells.positions, cells.time, []
+        steps = range(1, int(min(self.max_gap + 1, time.max(initial=0))) + 1)
+        for way, askers, others in ((1, tails, heads), (-1, heads, tails)) if steps else ():
+            askers, others = np.flatnonzero(askers), np.flatnonzero(others)
+            # Two corners in a frame of their own make the tree reach across the field.
+            corners, nowhen = [points.min(axis=0), points.max(axis=0)], [-2 - len(steps)] * 2
+            tree = FrameTree(np.vstack([points[others], corners]), np.append(time[others], nowhen))
+            here, now, velocity = points[askers], time[askers], way * cells.velocity(onward=way < 0)[askers]
+            for step in steps:
+                aim = here + velocity * min(step, 3) / 2
+                found = tree.nearest(aim, now + way * step, self.neighbours, 1.5 * self.max_distance)[1]
+                asker, other = found_pairs(found)
+                asker, other = askers[asker], others[other]
+                within = lengths(points[asker] - points[other]) <= self.max_distance
+                pairs.append((asker[within], other[within])[::way])
+        return distinct_pairs(pairs)  # type: ignore[arg-type]
+
+    def _paired(self, cells: Tracklets, links: np.ndarray, velocity: np.ndarray) -> np.ndarray:
+        """(one, sibling, sibling) rows, from (one, sibling) links. A fast sibling may be further away."""
+        one, other = links.T
+        a, b = siblings(one, lengths(cells.positions[other] - cells.positions[one]), self.neighbours + 1)
+        speed = lengths(velocity)
+        slack = speed[other[a]] + speed[other[b]]
+        close = (
+            lengths(cells.positions[other[a]] - cells.positions[other[b]]) <= self.sibling_distance + slack
+        )
+        return np.column_stack([one[a], other[a], other[b]])[close]
+
+
+def ports(constraint: Part) -> tuple[list[int], list[int]]:
+    """The ids whose way out a constraint speaks of, and those whose way in it does."""
+    name, settings = constraint.name, constraint.settings()
+    if name in ("Link", "NoLink"):
+        return [settings["source"]], [settings["target"]]
+    if name in ("Division", "NoDivision"):
+        return [settings["mother"]], [] if settings["daughters"] is None else list(settings["daughters"])
+    if name in ("Exclusion", "MinCycle"):
+        raise ValueError(f"{name} cannot be applied to tracklets; use a LineageModel")
+    out, into = name in ("Disappear", "NoDetection"), name in ("Appear", "Detection", "NoDetection")
+    return [settings.get("id", -1)] * out, [settings.get("id", -1)] * into
+
+
+def predecessors(lineage: Lineage) -> np.ndarray:
+    """The row before each row, or -1, leaving out the links of divisions and merges."""
+    plain = (lineage.child_counts[lineage.source] == 1) & (lineage.parent_counts[lineage.target] == 1)
+    previous = np.full(len(lineage.cells), -1, np.int32)
+    previous[lineage.target[plain]] = lineage.source[plain]
+    return previous
+
+
+def successors(previous: np.ndarray) -> np.ndarray:
+    """The row after each row, or -1."""
+    following = np.full(len(previous) + 1, -1, previous.dtype)
+    following[previous] = np.arange(len(previous), dtype=previous.dtype)
+    return following[:-1]
+
+
+@njit(cache=True, nogil=True)
+def starts(previous: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first row of each row's run and, at each first row, the run's length."""
+    first, count = np.empty_like(previous), np.zeros_like(previous)
+    for row in range(len(previous)):
+        first[row] = row if previous[row] < 0 else first[previous[row]]
+        count[first[row]] += 1
+    return first, count
+
+
+@njit(cache=True, nogil=True)
+def velocities(
+    points: np.ndarray, time: np.ndarray, path: np.ndarray, rows: np.ndarray, links: int, distance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean velocity along ``path`` from each of ``rows``, and the frames that it spans."""
+    velocity, span = np.zeros((len(rows), points.shape[1])), np.zeros(len(rows), np.int32)
+    for k in range(len(rows)):
+        row = other = rows[k]
+        for _ in range(links):
+            if path[other] < 0:
+                break
+            other, squared = path[other], 0.0
+            for axis in range(points.shape[1]):
+                squared += (points[other, axis] - points[row, axis]) ** 2
+            if squared >= distance**2:
+                break
+        span[k] = abs(time[other] - time[row])
+        for axis in range(points.shape[1] * (other != row)):
+            velocity[k, axis] = (points[other, axis] - points[row, axis]) / (time[other] - time[row])
+    return velocity, span
