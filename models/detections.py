@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
@@ -46,6 +47,8 @@ class Detections(Described):
         The movie, for pictures.
     extent
         The (frames, [z,] y, x) shape of the movie, if it is known.
+    sources
+        The files that were read, which writing refuses to replace.
     """
 
     def __init__(
@@ -56,6 +59,7 @@ class Detections(Described):
         shapes: "Shapes | None" = None,
         images: Frames | None = None,
         extent: Sequence[int] | None = None,
+        sources: Sequence[Path] = (),
     ) -> None:
         frame = pd.DataFrame(table).reset_index(drop=True)
         self.axes = ("z", "y", "x") if "z" in frame else ("y", "x")
@@ -71,7 +75,7 @@ class Detections(Described):
             shapes = None if shapes is None else shapes.select(order)
         first = ["id", "t", *self.axes, *["label"] * ("label" in frame)]
         self._table = frame[first + [name for name in frame if name not in first]]
-        self.shapes, self.images = shapes, images
+        self.shapes, self.images, self.sources = shapes, images, tuple(sources)
         self.extent = None if extent is None else tuple(map(int, extent))
         self._derived: dict[Hashable, Any] = {}
 
@@ -80,6 +84,11 @@ class Detections(Described):
 
     def __contains__(self, column: str) -> bool:
         return column in self._table
+
+    def column_like(self, name: str) -> str | None:
+        """The column of this name or, failing that, of this name in other letter case."""
+        alike = (column for column in self._table if str(column).casefold() == name.casefold())
+        return name if name in self else next(alike, None)
 
     def __getitem__(self, column: str) -> np.ndarray:
         """A column, as a read-only array."""
@@ -150,13 +159,16 @@ class Detections(Described):
         return self._like(self._table.assign(**columns), self.shapes)
 
     def _like(self, table: pd.DataFrame, shapes: "Shapes | None") -> "Detections":
-        return Detections(table, self.spacing, shapes=shapes, images=self.images, extent=self.extent)
+        return Detections(
+            table, self.spacing, shapes=shapes, images=self.images, extent=self.extent, sources=self.sources
+        )
 
-    def derived(self, compute: Callable[["Detections"], T]) -> T:
-        """``compute(self)``, kept so that several terms can share one costly estimate."""
-        if compute not in self._derived:
-            self._derived[compute] = compute(self)
-        return self._derived[compute]
+    def derived(self, compute: Callable[["Detections"], T], key: Hashable = None) -> T:
+        """``compute(self)``, kept under ``key`` or the function, so that terms can share a costly estimate."""
+        key = compute if key is None else key
+        if key not in self._derived:
+            self._derived[key] = compute(self)
+        return self._derived[key]
 
     def __str__(self) -> str:
         kind = "points" if self.shapes is None else "masks"

@@ -182,7 +182,7 @@ class Lineage(Described):
         table = cells.to_dataframe()
         whole = [name for name in table.select_dtypes("integer") if name not in added]
         table = pd.concat([table.astype(dict.fromkeys(whole, "Int64")), pd.DataFrame(added)])
-        filled = Detections(table, cells.spacing, extent=cells.extent)
+        filled = Detections(table, cells.spacing, extent=cells.extent, sources=cells.sources)
 
         starts = cells.ids[self.source[link]]
         starts[new] = added["id"]

@@ -1,6 +1,7 @@
 """The parts that models are declared from, and the registry that lets a file name them."""
 
 import dataclasses
+import importlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -59,40 +60,43 @@ class Term(Part):
 
 
 P = TypeVar("P", bound=Part)
-_REGISTERED: dict[str, type[Part]] = {}
+_REGISTERED: list[type[Part]] = []
 
 
 def register(part: type[P]) -> type[P]:
     """Class decorator that lets a TOML recipe name this part. Its fields must be plain values or parts."""
-    _REGISTERED[part.__name__] = part
+    _REGISTERED.append(part)
     return part
 
 
 def to_recipe(part: Part) -> dict[str, Any]:
     """A part's type and settings as plain values."""
-    if _REGISTERED.get(type(part).__name__) is not type(part):
+    if type(part) not in _REGISTERED:
         raise ValueError(f"{part.name} cannot be saved: only parts registered with @register go in a recipe")
     return {"type": type(part).__name__} | {
         key: _plain(value, part) for key, value in part.settings().items() if value is not None
     }
 
 
-def from_recipe(recipe: Any, family: type[P]) -> P:
-    """The part that `to_recipe` described, which must be a ``family``."""
-    _load_plugins()
+def from_recipe(recipe: Any, family: type[P], *, nested: bool = False) -> P:
+    """The part that `to_recipe` described: a ``family`` or, if it is ``nested`` in one, preferably so."""
+    _register_all()
     settings = dict(recipe) if isinstance(recipe, Mapping) else {}
     name = str(settings.pop("type", None))
-    known = {key: part for key, part in _REGISTERED.items() if issubclass(part, family)}
+    known: dict[str, Any] = {part.__name__: part for part in _REGISTERED if nested}
+    known |= {part.__name__: part for part in _REGISTERED if issubclass(part, family)}
     if name not in known:
         raise ValueError(f"unknown {family.__name__.lower()} type {name!r}; use one of {', '.join(known)}")
     try:
-        return known[name](**{key: _restored(value) for key, value in settings.items()})
+        return known[name](**{key: _restored(value, family) for key, value in settings.items()})
     except TypeError as error:
         raise ValueError(f"bad settings for {name}: {error}") from error
 
 
 @cache
-def _load_plugins() -> None:
+def _register_all() -> None:
+    for module in ("costs", "constraints", "search", "default", "training"):
+        importlib.import_module(f"optitrack.models.{module}")
     for plugin in entry_points(group="optitrack.parts"):
         plugin.load()
 
@@ -109,10 +113,10 @@ def _plain(value: Any, owner: Part) -> Any:
     raise ValueError(f"{owner.name} cannot be saved: a recipe cannot hold a {type(value).__name__}")
 
 
-def _restored(value: Any) -> Any:
+def _restored(value: Any, family: type[Part]) -> Any:
     if isinstance(value, Mapping):
-        return from_recipe(value, Part)
-    return tuple(map(_restored, value)) if isinstance(value, list) else value
+        return from_recipe(value, family, nested=True)
+    return tuple(_restored(each, family) for each in value) if isinstance(value, list) else value
 
 
 def _is_default(value: Any, default: Any) -> bool:

@@ -1,13 +1,35 @@
 """How probable each variable is, when an answer's probability is proportional to exp(−cost)."""
 
 import numpy as np
+from scipy import sparse
 
 from optitrack.solvers.forms.binary import BinaryProgram
 from optitrack.solvers.native.search import priced
-from optitrack.solvers.native.system import ALL_BUT_ONE, NONE, OTHER, Lines, kernel
+from optitrack.solvers.native.system import ALL_BUT_ONE, NONE, ONE, OTHER, Lines, kernel
 
 #: Odds are kept between this and its inverse.
 LEAST = 1e-60
+
+
+class Propagation:
+    """Belief propagation over rows of the given kinds, which keeps its messages from one update to the next."""
+
+    def __init__(self, rows: Lines, kinds: np.ndarray, size: int) -> None:
+        self.rows, self.kinds = rows, kinds
+        self.cost, self.odds, self.rivals = np.zeros(size), np.ones(size), np.ones(len(rows.indices))
+
+    @classmethod
+    def of_partition(cls, matrix: sparse.csr_array) -> "Propagation":
+        """For rows that each choose exactly one column."""
+        return cls(Lines.of(matrix), np.full(matrix.shape[0], ONE, np.int8), matrix.shape[1])
+
+    def update(self, cost: np.ndarray, passes: int) -> np.ndarray:
+        """The probability of each column under these costs."""
+        cost = cost.clip(-100, 100)
+        self.odds *= np.exp(self.cost - cost)
+        self.cost = cost
+        _propagate(self.rows, self.kinds, self.odds, self.rivals, passes)
+        return self.odds / (1 + self.odds)
 
 
 def marginals(program: BinaryProgram, start: object = None, passes: int = 20) -> np.ndarray:
@@ -20,13 +42,11 @@ def marginals(program: BinaryProgram, start: object = None, passes: int = 20) ->
         return np.zeros(0)
     s, _ = priced(program, start)
     # Every answer pays the same prices, so reduced costs give the same probabilities without overflow.
-    odds = np.exp((s.reduced / -program.scale).clip(-100, 100))
-    propagate(s.rows, s.kind, odds, np.ones(len(s.rows.indices)), passes)
-    return (odds / (1 + odds))[: program.size]
+    return Propagation(s.rows, s.kind, len(s.x)).update(s.reduced / program.scale, passes)[: program.size]
 
 
 @kernel
-def propagate(rows: Lines, kinds: np.ndarray, odds: np.ndarray, rivals: np.ndarray, passes: int) -> None:
+def _propagate(rows: Lines, kinds: np.ndarray, odds: np.ndarray, rivals: np.ndarray, passes: int) -> None:
     """In each row, divide each column's odds by the summed odds of its rivals, which ``rivals`` remembers."""
     starts, columns, _ = rows
     for done in range(passes):
