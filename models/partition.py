@@ -17,6 +17,7 @@ from optitrack.models.hypothesis import DIVISION, MERGE, REJECT, Hypotheses
 from optitrack.models.model import Model, S
 from optitrack.solvers.dispatch import solve
 from optitrack.solvers.forms.binary import BinaryProgram, Rows
+from optitrack.solvers.forms.flow import MinCostFlow
 from optitrack.solvers.forms.form import Form
 from optitrack.solvers.result import Options, Result, SolveError, Status
 
@@ -39,6 +40,8 @@ class PartitionModel(Model[S]):
     costs: Sequence[Cost]
     constraints: Sequence[Constraint] = ()
     _memory: _Memory = field(default_factory=_Memory, init=False)
+
+    other_forms = (MinCostFlow,)
 
     def __post_init__(self) -> None:
         if not isinstance(self.hypotheses, Hypotheses):

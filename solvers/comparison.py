@@ -15,7 +15,10 @@ RECORDED = ["objective", "bound", "gap", "limit", "lower_seconds", "solve_second
 
 
 class Problem(Protocol):
-    """Anything that lowers to a standard form, as every model does."""
+    """Anything that lowers to a standard form, as every model does.
+
+    It may list the ``other_forms`` that it takes at times, whose backends are then shown as unsupported.
+    """
 
     def lower(self) -> Form: ...
 
@@ -55,8 +58,8 @@ def compare(
     form = model.lower()
     lowering = time.perf_counter() - start
     if solvers is None:
-        widest = form.widenings()[-1]
-        solvers = dict.fromkeys(each.name for each in backends() if widest in each.form.widenings())
+        forms = {*form.widenings(), *getattr(model, "other_forms", ())}
+        solvers = dict.fromkeys(each.name for each in backends() if each.form in forms)
     names = [solvers] if isinstance(solvers, str) else list(solvers)
 
     rows: dict[str, dict[str, Any]] = {}

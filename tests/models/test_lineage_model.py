@@ -180,7 +180,7 @@ def test_without_divisions_it_is_a_flow_on_which_all_backends_agree():
     cells = ot.simulate.dividing_cells(seed=0, frames=6).cells
     model = ot.LineageModel(ot.hypotheses(cells, max_gap=1, divisions=False), [*TERMS, costs.Reject(7)])
     assert isinstance(model.lower(), MinCostFlow)
-    table = ot.compare(model).query("status != 'unsupported'")
+    table = ot.compare(model)
     assert len(table) == 9
     assert set(table.status) == {"optimal"}
     assert table.objective.tolist() == pytest.approx([table.objective[0]] * len(table), rel=1e-6)
