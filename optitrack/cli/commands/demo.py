@@ -38,11 +38,7 @@ def demo(
     ot.io.write_movie(movie.images, images)
     with whole_file(picture) as scratch:
         ot.plot(lineage).savefig(scratch, dpi=130)
-    print(
-        f"Found {lineage}",
-        "Link errors: {link_errors:,} in {true_links:,} links. Division F1 {division_f1:.3f}, TRA {TRA:.4f}".format(
-            **scores
-        ),
-        f"Wrote {', '.join(file.name for file in files)} in {output}",
-        sep="\n",
-    )
+    print(f"Found {lineage}")
+    print(f"Link errors: {scores.link_errors:,} in {scores.true_links:,} true links")
+    print(f"Division F1 {scores.division_f1:.3f}, TRA {scores.TRA:.4f}")
+    print(f"Wrote {', '.join(file.name for file in files)} in {output}")

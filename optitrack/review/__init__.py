@@ -1,0 +1,5 @@
+"""Correcting a lineage with the fewest questions, in the browser or from Python."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,10 @@
+from .ledger import Answer as Answer
+from .ledger import ContradictionError as ContradictionError
+from .published import Published as Published
+from .question import Option as Option
+from .question import Question as Question
+from .ranking import Ranking as Ranking
+from .session import Review as Review
+from .simulated import SimulatedAnnotator as SimulatedAnnotator
+from .simulated import rehearse as rehearse
+from .strategy import Strategy as Strategy
