@@ -1,6 +1,5 @@
 """The probability that exactly one candidate of a group is on (Ramesh and Tasdizen 2018, eq. 3)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,29 +21,26 @@ class Groups:
         Which candidates each group holds.
     none : (groups,)
         How acceptable it is, from 0 to 1, that no member is on.
+    weight : (groups,)
+        A factor on each group's residual, such as the probability that its detection is real.
     """
 
     members: sparse.csr_array
     none: np.ndarray
+    weight: np.ndarray
 
     @classmethod
-    def of(cls, members: Any, none: ArrayLike = 1.0) -> "Groups":
+    def of(cls, members: Any, none: ArrayLike = 1.0, weight: ArrayLike = 1.0) -> "Groups":
         """Groups from a dense or sparse membership matrix."""
         matrix = sparse.csr_array(members, dtype=float)
         matrix.eliminate_zeros()
-        return cls(matrix, np.full(matrix.shape[0], none, float))
+        return cls(matrix, *(np.full(matrix.shape[0], each, float) for each in (none, weight)))
 
     @classmethod
-    def by(cls, group: np.ndarray, count: int, none: ArrayLike = 1.0) -> "Groups":
+    def by(cls, group: np.ndarray, count: int, none: ArrayLike = 1.0, weight: ArrayLike = 1.0) -> "Groups":
         """``count`` groups, from the group of each candidate."""
         entries = (np.ones(len(group)), (group, np.arange(len(group))))
-        return cls.of(sparse.coo_array(entries, shape=(count, len(group))), none)
-
-    @classmethod
-    def join(cls, parts: Sequence["Groups"]) -> "Groups":
-        """The groups of several sets of candidates that are laid end to end."""
-        members = sparse.block_diag([part.members for part in parts], format="csr")
-        return cls(sparse.csr_array(members), np.concatenate([part.none for part in parts]))
+        return cls.of(sparse.coo_array(entries, shape=(count, len(group))), none, weight)
 
     def exactly_one(self, odds: np.ndarray, exact: bool = False) -> tuple[np.ndarray, sparse.csr_array]:
         """G for each group, and its Jacobian by the candidates' logits, in time linear in the members.

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 
 from optitrack.models.parts import Term
 from optitrack.models.training.examples import Examples
@@ -58,6 +59,25 @@ class Prior(Loss):
     def __call__(self, trials: Trials) -> tuple[float, Arrays]:
         gradient = {name: trial.weights / self.scale**2 for name, trial in trials.items()}
         return sum(trials[name].weights @ each for name, each in gradient.items()) / 2, gradient
+
+
+@dataclass(frozen=True)
+class CrossEntropy(Loss):
+    """−ln(probability of the label) for each labelled candidate of one classifier: logistic regression."""
+
+    classifier: str
+
+    @property
+    def name(self) -> str:
+        return f"CrossEntropy({self.classifier})"
+
+    def __call__(self, trials: Trials) -> tuple[float, Arrays]:
+        trial = trials[self.classifier]
+        rows, by_logit = trial.examples.labelled, np.zeros(len(trial.examples))
+        labels, logits = trial.examples.labels[rows], trial.logits[rows]
+        by_logit[rows] = expit(logits) - labels
+        value = np.logaddexp(0, (1 - 2 * labels) * logits).sum()
+        return value, {self.classifier: by_logit @ trial.examples.design}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +141,8 @@ class OnePerPath(Residuals):
 
     def residuals(self, trials: Trials) -> tuple[np.ndarray, Callable[[np.ndarray], Arrays]]:
         value, jacobian = trials[self.classifier].exactly_one("path", self.exact)
-        return 1 - value, lambda v: {self.classifier: -v @ jacobian}
+        weight = trials[self.classifier].examples.groups["path"].weight
+        return weight * (1 - value), lambda v: {self.classifier: (-v * weight) @ jacobian}
 
 
 @dataclass(frozen=True)
@@ -139,11 +160,13 @@ class PathConstraint(Residuals):
         moves, by_moving = trials["move"].exactly_one("out", self.exact)
         divides, by_dividing = trials["division"].exactly_one("out", self.exact)
         leaves = moves + divides - 2 * moves * divides
+        weight = trials["move"].examples.groups["in"].weight
 
         def pull_back(v: np.ndarray) -> Arrays:
+            v = v * weight
             return {
                 "move": (-v * leaves) @ by_entering + (v * enters * (2 * divides - 1)) @ by_moving,
                 "division": (v * enters * (2 * moves - 1)) @ by_dividing,
             }
 
-        return 1 - enters * leaves, pull_back
+        return weight * (1 - enters * leaves), pull_back

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from optitrack.solvers.result import Result
 class TrainingSolution(Solution):
     """Fitted ``classifiers``, the learned ``sigmas``, and `explain` to say what they rest on."""
 
-    model: "TrainingModel"
+    model: "TrainingModel[Any]"
 
     @cached_property
     def trials(self) -> Trials:
@@ -72,8 +72,11 @@ class TrainingSolution(Solution):
         return {**super().summary(), "sigmas": [f"{name}: {sigma:.3g}" for name, sigma in sigmas.items()]}
 
 
+S = TypeVar("S", bound=TrainingSolution)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class TrainingModel(Model[TrainingSolution]):
+class TrainingModel(Model[S]):
     """The most probable weights of some logistic classifiers, given labels and rules that need none.
 
     The objective is not convex, so the search starts from a logistic regression on the labels.
@@ -140,8 +143,8 @@ class TrainingModel(Model[TrainingSolution]):
     def lower(self) -> SmoothProblem:
         return SmoothProblem(self._objective, np.zeros(len(self._start[0])))
 
-    def decode(self, result: Result) -> TrainingSolution:
-        return TrainingSolution.of(self, result)
+    def decode(self, result: Result) -> S:
+        return cast(S, TrainingSolution.of(self, result))
 
     def explain(self) -> pd.DataFrame:
         """Solve, and give `TrainingSolution.explain`."""
