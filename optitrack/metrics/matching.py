@@ -16,6 +16,8 @@ class Matching(NamedTuple):
 
     found: np.ndarray
     by: str
+    #: How far apart a pair may be, if they were matched by position.
+    radius: float | None = None
 
     def true_rows(self, count: int) -> np.ndarray:
         """For each of the result's ``count`` rows, the one true row that it stands for, or -1."""
@@ -42,9 +44,9 @@ def match(result: Detections, truth: Detections, max_distance: float | None = No
         raise ValueError(f"max_distance must be positive, not {max_distance}")
     if max_distance is None and result.shapes is not None and truth.shapes is not None:
         return Matching(_by_coverage(result, truth), "mask coverage")
-    ours, theirs = _coordinates(result, truth)
+    ours, theirs = coordinates(result, truth)
     if max_distance is not None:
-        return Matching(_by_position(ours, result.t, theirs, truth.t, max_distance), "position")
+        return Matching(_by_position(ours, result.t, theirs, truth.t, max_distance), "position", max_distance)
 
     tree = FrameTree(theirs, truth.t)
     sample = slice(None, None, max(len(truth) // 5000, 1))
@@ -66,10 +68,10 @@ def match(result: Detections, truth: Detections, max_distance: float | None = No
             f"detections have a partner within {radius / 2:.3g}. Check that frame numbers, axes and units "
             "agree, or give max_distance (--max-distance) to match by position regardless"
         )
-    return Matching(found, "position")
+    return Matching(found, "position", radius)
 
 
-def _coordinates(result: Detections, truth: Detections) -> tuple[np.ndarray, np.ndarray]:
+def coordinates(result: Detections, truth: Detections) -> tuple[np.ndarray, np.ndarray]:
     """Both sets of positions in the truth's spacing. A z that never changes says nothing."""
     if result.axes != truth.axes and np.ptp((result if "z" in result.axes else truth)["z"]) > 0:
         raise ValueError(f"the result is in {len(result.axes)}D but the truth in {len(truth.axes)}D")

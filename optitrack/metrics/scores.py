@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from optitrack.io import read_lineage
-from optitrack.metrics.matching import Matching, match
+from optitrack.metrics.identity import identity_scores
+from optitrack.metrics.matching import Matching, coordinates, match
 from optitrack.metrics.truth import read_truth
 from optitrack.models.lineage import Lineage
 
@@ -29,7 +30,8 @@ def evaluate(result: Any, truth: Any, *, max_distance: float | None = None) -> p
     -------
     Series
         ``link_errors`` (``wrong_links`` + ``missing_links``); precision, recall and F1 of moves and of
-        divisions; ``TRA``, ``DET`` and ``LNK``; and how detections were matched. A score is NaN where there
+        divisions; ``TRA``, ``DET`` and ``LNK``; ``purity``, ``effectiveness``, ``MOTA`` and ``IDF1``;
+        and how detections were matched. A score is NaN where there
         is nothing to measure.
 
     Examples
@@ -44,10 +46,11 @@ def evaluate(result: Any, truth: Any, *, max_distance: float | None = None) -> p
     truth = read_truth(truth, result.cells)
     matching = match(result.cells, truth.cells, max_distance)
     scores = _link_scores(result, truth, matching) | _challenge_scores(result, truth, matching)
+    scores |= _identity_scores(result, truth, matching)
     return pd.Series(scores | {"matched_by": matching.by}, dtype=object)
 
 
-def true_links(result: Lineage, truth: Lineage, true_rows: np.ndarray) -> np.ndarray:
+def _same_links(result: Lineage, truth: Lineage, true_rows: np.ndarray) -> np.ndarray:
     """For each link of the result, the index of the same link in the truth, or -1."""
     source, target, count = true_rows[result.source], true_rows[result.target], len(truth.cells)
     keys = np.where((source >= 0) & (target >= 0), source * count + target, -1)
@@ -59,7 +62,7 @@ def _ratio(part: float, whole: float) -> float:
 
 
 def _link_scores(result: Lineage, truth: Lineage, matching: Matching) -> dict[str, float]:
-    same = true_links(result, truth, matching.true_rows(len(result.cells)))
+    same = _same_links(result, truth, matching.true_rows(len(result.cells)))
     right = same >= 0
     wrong, missing = int((~right).sum()), len(truth.source) - int(right.sum())
     scores: dict[str, float] = {
@@ -85,6 +88,26 @@ def _link_scores(result: Lineage, truth: Lineage, matching: Matching) -> dict[st
     return scores
 
 
+def _identity_scores(result: Lineage, truth: Lineage, matching: Matching) -> dict[str, float]:
+    if matching.radius is None:
+        # Detections are matched already, so a true row's number serves as the place of both. Each frame is
+        # dealt into small ones, which spares comparing all pairs.
+        rows = [matching.true_rows(len(result.cells)), np.arange(len(truth.cells))]
+        parts = np.unique(truth.cells.t, return_counts=True)[1].max(initial=0) // 200 + 1
+        tables = [
+            pd.DataFrame({"t": each.cells.t * parts + row % parts, "y": 0, "x": row})
+            for each, row in zip((result, truth), rows, strict=True)
+        ]
+    else:
+        tables = [
+            pd.DataFrame(points, columns=["z", "y", "x"][-points.shape[1] :]).assign(t=each.cells.t)
+            for each, points in zip((result, truth), coordinates(result.cells, truth.cells), strict=True)
+        ]
+    ours, theirs = tables[0].assign(track_id=result.track_ids), tables[1].assign(track_id=truth.track_ids)
+    scores = identity_scores(ours, theirs, matching.radius or 0.5)
+    return {name: scores[name.lower()] for name in ("purity", "effectiveness", "MOTA", "IDF1")}
+
+
 def _starts_track(lineage: Lineage) -> np.ndarray:
     """Which links the challenge's format writes as parent links: those between tracks, and gaps."""
     tracks, time = lineage.track_ids, lineage.cells.time
@@ -103,7 +126,7 @@ def _challenge_scores(result: Lineage, truth: Lineage, matching: Matching) -> di
         + DELETE_VERTEX * ((~result.rejected).sum() - used)
     )
     true_rows = matching._replace(found=found).true_rows(len(result.cells))
-    same = true_links(result, truth, true_rows)
+    same = _same_links(result, truth, true_rows)
     right, judged = same >= 0, (true_rows[result.source] >= 0) & (true_rows[result.target] >= 0)
     edge_edits = (
         DELETE_EDGE * (judged & ~right).sum()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,8 +31,11 @@ class Rendered:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, t: int, /) -> np.ndarray:
-        return self.draw(range(len(self))[t]).astype(self.dtype)
+    def __getitem__(self, key: Any, /) -> np.ndarray:
+        t, *within = key if isinstance(key, tuple) else (key,)
+        if isinstance(t, slice):
+            return np.array([self[(each, *within)] for each in range(len(self))[t]], self.dtype)
+        return self.draw(range(len(self))[t]).astype(self.dtype)[tuple(within)]
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return map(self.__getitem__, range(len(self)))

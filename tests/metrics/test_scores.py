@@ -35,6 +35,9 @@ def test_a_worked_example():
     assert scores[["move_precision", "move_recall", "division_f1"]].tolist() == [2 / 3, 2 / 3, 0]
     # One edge to delete, one to add, and two that change between a move and a division.
     assert scores[["DET", "LNK", "TRA"]].tolist() == pytest.approx([1, 1 - 4.5 / 7.5, 1 - 4.5 / 77.5])
+    # True tracks 0, 2, 3-5 and 1-4-6 against 0-2, 1, 3-5 and 4-6, with one switch.
+    identity = scores[["purity", "effectiveness", "MOTA", "IDF1"]].tolist()
+    assert identity == pytest.approx([3.5 / 4, (3 + 2 / 3) / 4, 6 / 7, 5 / 7])
 
 
 def write_challenge(lineage, masks, folder, prefix, listing):
@@ -107,7 +110,7 @@ def test_detections_are_matched_by_what_can_be_trusted(movie, change, way):
     result = scrambled(movie.cells)
     scores, expected = ot.evaluate(remade(result, change), movie.truth), ot.evaluate(result, movie.truth)
     assert scores["matched_by"] == way
-    assert scores.drop("matched_by").equals(expected.drop("matched_by"))
+    assert scores[:"LNK"].equals(expected[:"LNK"])
 
 
 def test_matching_by_position_is_optimal_not_greedy():

@@ -15,8 +15,9 @@ def test_a_seed_fixes_the_movie():
 @pytest.mark.parametrize("ndim", [2, 3])
 def test_masks_and_images_show_the_detections(ndim):
     movie = dividing_cells(8, 5, ndim=ndim, radius=4, missed=0.1, false=0.1, masks=True)
-    masks, images = np.asarray(movie.masks), np.asarray(movie.images)
-    read = ot.read_detections(masks)
+    images = np.asarray(movie.images)
+    assert np.array_equal(movie.images[1:3, 9], images[1:3, 9])
+    read = ot.read_detections(movie.masks, movie.images)
     for column in ("id", "t", "label"):
         assert np.array_equal(read[column], movie.cells[column])
     assert np.array_equal(read.shapes.sizes, movie.cells["area"])
