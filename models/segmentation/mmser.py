@@ -25,7 +25,7 @@ def instability(area: ArrayLike, neighbours: ArrayLike) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Regions:
+class ExtremalRegions:
     """The connected regions of one image at each whole threshold, from the nodes that are ``eligible``.
 
     A node of the tree is one region for each threshold above its parent's level, up to its own.
@@ -83,7 +83,7 @@ class Regions:
         return found
 
 
-def stable_regions(stack: Sequence[Regions]) -> list[tuple[np.ndarray, np.ndarray]]:
+def stable_regions(stack: Sequence[ExtremalRegions]) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each exposure, the rows of its regions whose Ψ is least among their neighbours, and every row's Ψ.
 
     A region's neighbours are one threshold step and one exposure away. With one exposure, these are MSERs.

@@ -31,8 +31,8 @@ def calibrate(phase: Any = None, dic: Any = None, masks: Any = None, **known: An
     phase, dic
         A frame or a sequence of frames of each modality that there is.
     masks
-        The cells in those frames, as non-zero pixels. The kernel's scale, the weights and the making
-        of masks are then chosen for the highest Dice.
+        The cells in the first of those frames, or all, as non-zero pixels. Empty masks are passed over. The
+        kernel's scale, the weights and the making of masks are then chosen for the highest Dice.
     **known
         Values that are not to be estimated: ``bright``, ``angle``, and the numbers of a `Calibration`.
     """
@@ -41,14 +41,17 @@ def calibrate(phase: Any = None, dic: Any = None, masks: Any = None, **known: An
         for key, each in {"phase": phase, "dic": dic, "masks": masks}.items()
         if each is not None
     }
-    if len(counts := {len(stack) for stack in stacks.values()}) > 1:
-        raise ValueError(
-            "the numbers of frames differ: " + ", ".join(f"{k} {len(v)}" for k, v in stacks.items())
-        )
-    count = max(counts, default=1)
-    chosen = np.unique(
-        np.linspace(0, count - 1, SAMPLE if masks is None else MASKED_SAMPLE).round().astype(int)
-    ).tolist()
+    counts = {key: len(stack) for key, stack in stacks.items()}
+    count = max((counts[key] for key in counts if key != "masks"), default=1)
+    if any(n > count or (n < count and key != "masks") for key, n in counts.items()):
+        raise ValueError("the numbers of frames differ: " + ", ".join(f"{k} {n}" for k, n in counts.items()))
+    usable = (
+        range(count) if masks is None else [t for t in range(counts["masks"]) if np.any(stacks["masks"][t])]
+    )
+    if not usable:
+        raise ValueError("the masks are empty, so there is nothing to fit")
+    spaced = np.linspace(0, len(usable) - 1, SAMPLE if masks is None else MASKED_SAMPLE).round().astype(int)
+    chosen = [usable[k] for k in np.unique(spaced)]
     frames = [
         flattened(*(stacks[key][t] if key in stacks else None for key in ("phase", "dic"))) for t in chosen
     ]
@@ -59,8 +62,6 @@ def calibrate(phase: Any = None, dic: Any = None, masks: Any = None, **known: An
     truth = [checked(stacks["masks"][t], "a mask") != 0 for t in chosen]
     for frame, mask in zip(frames, truth, strict=True):
         same_shape({"image": next(iter(frame.values())).shape, "mask": mask.shape})
-    if not any(mask.any() for mask in truth):
-        raise ValueError("the masks are empty, so there is nothing to fit")
     return _fitted(settings, frames, truth, known)
 
 

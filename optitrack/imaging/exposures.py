@@ -22,7 +22,7 @@ from optitrack.models.segmentation.graph_cut import (
     GraphCutSolution,
     Mixture,
 )
-from optitrack.models.segmentation.mmser import Regions, stable_regions
+from optitrack.models.segmentation.mmser import ExtremalRegions, stable_regions
 from optitrack.models.segmentation.tree import ComponentTree
 
 STAGES = ("normal", "transitional", "mitotic")
@@ -188,7 +188,9 @@ def _accumulated(levels: np.ndarray, stands_out: np.ndarray, min_area: int) -> n
     stack = []
     for tree in map(ComponentTree.of, levels):
         stack.append(
-            Regions(tree, (tree.area >= min_area) & (tree.sums(stands_out) >= STANDING_OUT * tree.area))
+            ExtremalRegions(
+                tree, (tree.area >= min_area) & (tree.sums(stands_out) >= STANDING_OUT * tree.area)
+            )
         )
     total = np.zeros(stands_out.shape, np.int32)
     for regions, (rows, psi) in zip(stack, stable_regions(stack), strict=True):

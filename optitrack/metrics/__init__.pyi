@@ -1,4 +1,10 @@
 from .identity import identity_scores as identity_scores
+from .masks import dacc as dacc
+from .masks import detection_f1 as detection_f1
+from .masks import dice as dice
+from .masks import eda as eda
+from .masks import precision_recall as precision_recall
+from .masks import sacc as sacc
 from .matching import Matching as Matching
 from .matching import match as match
 from .scores import evaluate as evaluate

@@ -1,4 +1,9 @@
 from .comparison import plot_comparison as plot_comparison
 from .figure import plot as plot
+from .imaging import plot_cut as plot_cut
+from .imaging import plot_precision_recall as plot_precision_recall
+from .imaging import plot_restoration as plot_restoration
+from .imaging import plot_segmentation as plot_segmentation
+from .imaging import plot_selection as plot_selection
 from .tracks import plot_tracks as plot_tracks
 from .tree import plot_tree as plot_tree
