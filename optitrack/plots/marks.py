@@ -53,4 +53,5 @@ def draw_lineage(ax: Axes, lineage: Lineage, points: np.ndarray, colour: np.ndar
     )
     mothers = shown & (lineage.child_counts > 1)
     colours = scale.to_rgba(sure.division[mothers])
-    ax.scatter(*points[mothers].T, s=4 + 10 * width, c=colours, edgecolors="0.15", linewidths=0.4, zorder=4)
+    x, y = points[mothers].T
+    ax.scatter(x, y, s=4 + 10 * width, c=colours, edgecolors="0.15", linewidths=0.4, zorder=4)

@@ -12,10 +12,11 @@ def branches(draft: Draft, subject: int, numbers: dict[int, int]) -> str:
     """The families of the subject's row and of the numbered rows, for a few frames each way."""
     time, t = draft.cells.time, draft.cells.t
     children: defaultdict[int, list[int]] = defaultdict(list)
-    rows, waiting = {}, [*reversed(numbers), subject]
+    rows: list[int] = []
+    waiting = [*reversed(numbers), subject]
     while waiting:
         if (row := waiting.pop()) not in rows:
-            rows[row] = len(rows)
+            rows.append(row)
             for side in (0, 1):
                 near = [partner // 2 for partner in draft.present(2 * row + side) if partner // 2 != row]
                 near = [other for other in near if abs(time[other] - time[subject]) <= REACH]
@@ -44,11 +45,12 @@ def branches(draft: Draft, subject: int, numbers: dict[int, int]) -> str:
     ]
     for row in rows:
         for child in children[row]:
-            style = "confirmed" if 2 * child in draft.claims.linked(2 * row + 1) else "presumed"
+            style = "confirmed" if 2 * child in draft.facts.linked(2 * row + 1) else "presumed"
             parts.append('<path class="{}" d="M{} {}L{} {}"/>'.format(style, *place[row], *place[child]))
     for row, (x, y) in place.items():
         role = "subject" if row == subject else "candidate" if row in numbers else "other"
         mark = f'<circle r="{3 if role == "other" else 9}"/><text>{numbers.get(row, "")}</text>'
         parts.append(f'<g class="{role}" transform="translate({x} {y})">{mark}</g>')
     width, tall = max(x for x, _ in place.values()) + MARGIN, 2 * MARGIN + LINE * lines - 12
-    return f'<svg class="tree" viewBox="0 0 {width} {tall}" width="{width}" role="img" aria-label="lineage">{"".join(parts)}</svg>'
+    size = f'viewBox="0 0 {width} {tall}" width="{width}"'
+    return f'<svg class="tree" {size} role="img" aria-label="lineage">{"".join(parts)}</svg>'

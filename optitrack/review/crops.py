@@ -18,7 +18,7 @@ MOST_POINTS, MOST_PIXELS = 300, 600
 
 @dataclass(frozen=True)
 class Crop:
-    """A cube of the movie, from ``low`` to ``high`` in pixels, with the axis ``vertical`` (y or z) downwards."""
+    """A cube of the movie, from ``low`` to ``high`` in pixels. The axis ``vertical`` is drawn downwards."""
 
     cells: Detections
     low: np.ndarray
@@ -85,9 +85,8 @@ class Crop:
             pil_kwargs={"compress_level": 1},
         )
         source = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
-        return self._in_pixels(
-            f'<image href="{source}" width="{image.shape[1]}" height="{image.shape[0]}" preserveAspectRatio="none"/>'
-        )
+        size = 'height="{}" width="{}"'.format(*image.shape)
+        return self._in_pixels(f'<image href="{source}" {size} preserveAspectRatio="none"/>')
 
     def outlines(self, rows: np.ndarray) -> str:
         assert self.cells.shapes is not None
@@ -110,58 +109,41 @@ def panels(
     draft: Draft, port: int, numbers: dict[int, int], frames: list[int], vertical: int
 ) -> Iterator[str]:
     """An SVG for each frame. ``numbers`` has the number of each candidate's row."""
-    cells, subject = draft.cells, port // 2
+    cells, rows = draft.cells, [port // 2, *numbers]
     linked = [
-        partner // 2
-        for row in (subject, *list(numbers)[:2])
-        for side in (0, 1)
-        for partner in draft.present(2 * row + side)
+        partner // 2 for row in rows[:3] for side in (0, 1) for partner in draft.present(2 * row + side)
     ]
-    crop = Crop.around(cells, [subject, *numbers, *linked], vertical)
+    crop = Crop.around(cells, rows + linked, vertical)
     images = {} if cells.images is None else {t: image for t in frames if (image := crop.image(t)).size}
     if images:
-        darkest, brightest = np.nanpercentile(
-            np.concatenate([each.ravel() for each in images.values()]).astype(float), [0.5, 99.8]
-        )
-    present = {partner // 2 for partner in draft.present(port)}
-    behind = {partner // 2 for partner in draft.present(port ^ 1)}
+        greys = np.nanpercentile(np.concatenate([*map(np.ravel, images.values())], dtype=float), [0.5, 99.8])
     for t in frames:
-        rows = crop.rows(t)
-        parts = [crop.picture(images[t], darkest, brightest)] if t in images else []
-        if cells.shapes is not None and len(rows):
-            parts.append(crop.outlines(rows))
-        ahead = (t - cells.t[subject]) * (1 if port & 1 else -1) > 0
-        if t != cells.t[subject]:
-            parts.append(
-                '<circle class="ghost" cx="{:.1f}" cy="{:.1f}" r="13"/>'.format(
-                    *crop.place(crop.pixels(subject))
-                )
-            )
-        # Each detection has a tail to where it is on the subject's side in time, or came from.
-        side = int(t < cells.t[subject])
-        for row in sorted(rows.tolist(), key=lambda row: row in numbers or row == subject):
-            x, y = crop.place(crop.pixels(row))
-            for partner in draft.present(2 * row + side):
-                ours = " ours" * (partner // 2 == subject)
-                parts.append(
-                    '<path class="tail{}" d="M{:.1f} {:.1f}L{:.1f} {:.1f}"/>'.format(
-                        ours, x, y, *crop.place(crop.pixels(partner // 2))
-                    )
-                )
-            role = (
-                "subject"
-                if row == subject
-                else "candidate"
-                if row in numbers
-                else "own"
-                if row in behind
-                else "other"
-            )
-            number = f'<text x="15" y="-9">{numbers[row]}</text>' if row in numbers else ""
-            parts.append(
-                f'<g class="{role}{" present" * (row in present)}" transform="translate({x:.1f} {y:.1f})"'
-                + f' data-id="{cells.ids[row]}"' * bool(ahead)
-                + f'><title>id {cells.ids[row]}</title><circle class="ring" r="{13 if row == subject else 9}"/>'
-                + f'<circle class="dot" r="2.5"/>{number}</g>'
-            )
+        parts = [crop.picture(images[t], *greys)] if t in images else []
+        if cells.shapes is not None and len(crop.rows(t)):
+            parts.append(crop.outlines(crop.rows(t)))
+        parts += _marks(draft, port, numbers, crop, t)
         yield f'<svg viewBox="0 0 {SIZE} {SIZE}" role="img" aria-label="frame {t}">{"".join(parts)}</svg>'
+
+
+def _marks(draft: Draft, port: int, numbers: dict[int, int], crop: Crop, t: int) -> Iterator[str]:
+    """A dot for each detection, with a tail along its link towards the subject's frame."""
+
+    def at(row: int) -> str:
+        return "{:.1f} {:.1f}".format(*crop.place(crop.pixels(row)))
+
+    cells, subject = draft.cells, port // 2
+    ours = {partner // 2 for side in (0, 1) for partner in draft.present(port ^ side)}
+    later = int(t - cells.t[subject])
+    if later:
+        yield f'<circle class="ghost" transform="translate({at(subject)})" r="13"/>'
+    for row in sorted(crop.rows(t).tolist(), key=lambda row: row in numbers or row == subject):
+        for partner in draft.present(2 * row + (later < 0)):
+            yield f'<path class="tail{" ours" * (partner // 2 == subject)}" d="M{at(row)}L{at(partner // 2)}"/>'
+        role = "subject" if row == subject else "candidate" if row in numbers else "other"
+        clickable = f' data-id="{cells.ids[row]}"' * (later > 0 if port & 1 else later < 0)
+        number = f'<text x="15" y="-9">{numbers[row]}</text>' if row in numbers else ""
+        yield (
+            f'<g class="{role}{" ours" * (row in ours)}" transform="translate({at(row)})"{clickable}>'
+            f'<title>id {cells.ids[row]}</title><circle class="ring" r="{13 if row == subject else 9}"/>'
+            f'<circle class="dot" r="2.5"/>{number}</g>'
+        )

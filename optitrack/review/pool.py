@@ -1,10 +1,13 @@
 """A priced set of hypotheses that can be searched by port and added to."""
 
+from functools import cached_property
+
 import numpy as np
 
 from optitrack.models.hypothesis import APPEAR, DISAPPEAR, REJECT, Hypotheses
 from optitrack.models.lineage import Lineage
 from optitrack.models.partition import PartitionModel
+from optitrack.solvers.forms.binary import Rows
 
 
 class Pool:
@@ -14,6 +17,10 @@ class Pool:
     ----------
     ports : (n, 4) int32
         Two out-ports and two in-ports for each hypothesis, or -1.
+    allowed, odds, size : (n,)
+        What `Facts` and `Beliefs` make of each hypothesis.
+    offered, indexed
+        The hypotheses before ``offered`` are the model's, and those after ``indexed`` were added for answers.
     """
 
     def __init__(self, model: PartitionModel, more: Hypotheses | None = None) -> None:
@@ -34,6 +41,8 @@ class Pool:
         self.cost = np.append(cost, np.full(len(self.h) - len(h), self.dear))
         self.ports, self.kind = ports_of(self.h), self.h.kind
         self._index, self.indexed = self.h.ports, len(self.h)
+        self.allowed = (np.arange(len(self)) < self.offered) | (self.kind != REJECT)
+        self.odds, self.size = np.zeros(len(self)), np.ones(len(self), np.int8)
 
     def __len__(self) -> int:
         return len(self.cost)
@@ -45,6 +54,15 @@ class Pool:
         self.cost = np.append(self.cost, self._price(h))
         self.h += h
         self.ports, self.kind = np.concatenate([self.ports, ports_of(h)]), self.h.kind
+        self.allowed, self.odds, self.size = (
+            np.pad(each, (0, len(h))) for each in (self.allowed, self.odds, self.size)
+        )
+        vars(self).pop("rules", None)
+
+    @cached_property
+    def rules(self) -> Rows:
+        """The rows of the model's own constraints."""
+        return Rows.stack([constraint.rows(self.h) for constraint in self.model.constraints])
 
     def covering(self, ports: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every pair of an index into ``ports``, which ascend, and a hypothesis that covers that port."""

@@ -117,7 +117,7 @@ class Published(Strategy):
             if again:
                 queue.extend(self._round(annotator))
             while queue:
-                if self._open[port := queue.popleft()] and not self.draft.is_settled(np.array(port)):
+                if self._open[port := queue.popleft()] and not self.draft.facts.settle(np.array(port)):
                     yield port
         yield from np.flatnonzero(self._open).tolist()
 
@@ -129,7 +129,7 @@ class Published(Strategy):
                 yield from nodes[self._open[nodes]].tolist()
 
     def _round(self, annotator: str) -> list[int]:
-        unseen = self._open & ~self.draft.is_settled(self.draft.everything)
+        unseen = self._open & ~self.draft.facts.settle(self.draft.everything)
         if not self.recommend or not self._mistakes[annotator]:
             return self._draw(unseen, self.batch * (1 if self.recommend else 50))
         score = self._scores(annotator)
@@ -178,7 +178,7 @@ def node_features(draft: Draft) -> np.ndarray:
 
     tracks = draft.lineage().track_ids + 1
     length = np.bincount(tracks)[tracks]
-    links = pool.ports[(pool.kind <= GAP) & draft.allowed][:, [0, 2]]
+    links = pool.ports[(pool.kind <= GAP) & pool.allowed][:, [0, 2]]
     counts = np.bincount(links.ravel(), minlength=len(ports))
     shortest = np.where(counts > 0, length.max(), length[rows])
     np.minimum.at(shortest, links.ravel(), length[links[:, ::-1].ravel() // 2])

@@ -46,7 +46,7 @@ class Question:
     def options(self) -> list[Option]:
         """The answers that the model considers, the most probable first."""
         with self.review.lock:
-            found = self.review.draft.alternatives(self.port)
+            found = self.review.beliefs.alternatives(self.port)
         options = [Option(self.review.ids(self.port, partners), share) for partners, share in found.items()]
         return sorted(options, key=lambda option: -option.probability)
 

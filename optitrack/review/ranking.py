@@ -31,7 +31,7 @@ class Ranking(Strategy):
         if not self.ledger.votes[vote.port]:
             self.risk.record(vote.port)
             risk, present = self.risk.of(vote.port), self.draft.present(vote.port)
-            rivals = self.draft.alternatives(vote.port)
+            rivals = self.risk.beliefs.alternatives(vote.port)
             rivals.pop(present, None)
             share = rivals.get(vote.partners, 0) / (sum(rivals.values()) or 1)
             self._expected[vote.port] = 1 - risk if vote.partners == present else risk * share

@@ -6,27 +6,31 @@ import pandas as pd
 from optitrack.models.constraints import Exclusion
 from optitrack.models.hypothesis import DIVISION, GAP
 from optitrack.models.lineage import Lineage, Probabilities
+from optitrack.review.beliefs import Beliefs
 from optitrack.review.draft import Draft
 
 
-def marked(draft: Draft) -> Lineage:
+def marked(beliefs: Beliefs) -> Lineage:
     """The draft's lineage with its probabilities, and two more columns.
 
     ``parent_review`` and ``children_review`` are "confirmed" where answers settle that side of the detection,
     and "presumed" elsewhere.
     """
-    plain, pool, belief = draft.lineage(), draft.pool, draft.belief
-    which, columns = pool.covering(2 * np.arange(len(draft.cells)))
-    parents = pool.partners(2 * which, columns)
-    found = (
-        pd.Series(np.repeat(belief[columns], 2)).groupby([parents.ravel() // 2, np.repeat(which, 2)]).sum()
+    draft, pool = beliefs.draft, beliefs.draft.pool
+    plain, count = draft.lineage(), len(draft.cells)
+    target, columns, share = beliefs.shares(draft.everything[::2])
+    keys = pool.partners(2 * target, columns).astype(np.int64) // 2 * count + target[:, None]
+    place = pd.Index(plain.source * count + plain.target).get_indexer(keys.ravel())
+    link = np.bincount(place + 1, np.repeat(share, 2), len(plain.source) + 1)[1:].clip(0, 1)
+    link[draft.facts.settle(2 * plain.target) | draft.facts.settle(2 * plain.source + 1)] = 1
+    source, columns, share = beliefs.shares(draft.everything[1::2])
+    divides, division = (
+        (draft.holder[2 * source + 1] == columns) & (pool.kind[columns] == DIVISION),
+        np.full(count, np.nan),
     )
-    links = pd.MultiIndex.from_arrays([plain.source, plain.target])
-    link = np.where(links.isin(draft.claims.links()), 1, found.reindex(links).to_numpy().clip(0, 1))
-    leaving = draft.holder[1:-1:2]
-    division = np.where(pool.kind[leaving] == DIVISION, belief[leaving], np.nan)
+    division[source[divides]] = share[divides]
 
-    status = np.where(draft.is_settled(draft.everything), "confirmed", "presumed")
+    status = np.where(draft.facts.settle(draft.everything), "confirmed", "presumed")
     cells = draft.cells.assign(parent_review=status[::2], children_review=status[1::2])
     kept = np.ones(len(cells), bool)
     for rule in pool.model.constraints:
@@ -39,15 +43,15 @@ def marked(draft: Draft) -> Lineage:
         row[plain.target],
         rejected=plain.rejected[kept],
         probabilities=Probabilities(link, division[kept]),
-        origin={"review": [f"{len(draft.claims.of):,} answers stand"]},
+        origin={"review": [f"{len(draft.facts.of):,} answers stand"]},
     )
 
 
 def labels(draft: Draft) -> pd.DataFrame:
     """The claimed links, and the candidate links that the claims rule out."""
-    pool, true = draft.pool, np.array(draft.claims.links(), int).reshape(-1, 2)
+    pool, true = draft.pool, np.array(draft.facts.links(), int).reshape(-1, 2)
     ends = pool.ports[pool.kind <= GAP][:, [0, 2]]
-    false = ends[draft.is_settled(ends).any(axis=1)] // 2
+    false = ends[draft.facts.settle(ends).any(axis=1)] // 2
     table = pd.DataFrame(draft.cells.ids[np.vstack([true, false])], columns=["source", "target"])
     table["linked"] = (np.arange(len(table)) < len(true)).astype(int)
     return table.drop_duplicates(["source", "target"], ignore_index=True)

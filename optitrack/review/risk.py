@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from optitrack.models.hypothesis import APPEAR, DISAPPEAR, DIVISION, GAP, REJECT
+from optitrack.review.beliefs import Beliefs
 from optitrack.review.claims import Partners
-from optitrack.review.draft import Draft
 
 #: Each feature's weight before any answer, and how far answers are expected to move it.
 PRIOR = {
@@ -24,7 +24,9 @@ WEIGHTS, SPREADS = np.array(list(PRIOR.values())).T
 class Risk:
     """A logistic regression from features of a port to its being wrong, fitted to the answers."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, beliefs: Beliefs) -> None:
+        self.beliefs = beliefs
+        draft = beliefs.draft
         self.draft, self.weights = draft, WEIGHTS
         count = len(draft.everything)
         self.features = np.zeros((count, len(PRIOR)), np.float32)
@@ -36,11 +38,10 @@ class Risk:
 
     def refresh(self) -> np.ndarray:
         draft, pool = self.draft, self.draft.pool
-        ports = draft.news()
+        ports = self.beliefs.news()
         if not len(ports):
             return ports
-        which, columns = pool.covering(ports)
-        belief = draft.belief[columns]
+        which, columns, belief = self.beliefs.shares(ports)
         theirs, ours = pool.partners(ports[which], columns), draft.partners(ports)[which]
         shared = ((theirs >= 0) & ((theirs == ours[:, :1]) | (theirs == ours[:, 1:]))).sum(axis=1)
         edits = (theirs >= 0).sum(axis=1) + (ours >= 0).sum(axis=1) - 2 * shared
@@ -59,7 +60,7 @@ class Risk:
                 (kind == GAP) | (kind == REJECT),
             ]
         )
-        self.stake[ports] = np.where(draft.is_settled(ports), 0, stake / doubt)
+        self.stake[ports] = np.where(draft.facts.settle(ports), 0, stake / doubt)
         return ports
 
     @property

@@ -32,7 +32,8 @@ def scene(question: Question, keys: bool = True) -> str:
         shown = sorted(list(dict.fromkeys([now, *wanted]))[:MOST_PANELS])
         views = [panels(draft, port, numbers, shown, axis) for axis in (-2, -3)[: len(cells.axes) - 1]]
         figures = "".join(
-            f'<figure class="{"now" * (t == now)}"><figcaption>frame {t}</figcaption>{"".join(pictures)}</figure>'
+            f'<figure class="{"now" * (t == now)}"><figcaption>frame {t}</figcaption>'
+            f"{''.join(pictures)}</figure>"
             for t, *pictures in zip(shown, *views, strict=True)
         )
         tree = branches(draft, port // 2, numbers)
@@ -43,7 +44,8 @@ def scene(question: Question, keys: bool = True) -> str:
         f"<p>{sides}The yellow ring is the detection in question, and is dashed in other frames. "
         "Lines are present links.</p></div>"
         f'<div class="below"><div class="choices">{"".join(_choices(question, keys))}</div>'
-        f"<div>{tree}<p>The lineage, by frame. Green links are confirmed, and grey ones presumed.</p></div></div></div>"
+        f"<div>{tree}<p>The lineage, by frame. Green links are confirmed, and grey ones presumed.</p>"
+        "</div></div></div>"
     )
 
 
@@ -79,7 +81,8 @@ def _choices(question: Question, keys: bool) -> Iterator[str]:
         )  # JavaScript would round large ids.
         label = key if keys else None if partners is None else list(partners)
         yield (
-            f"<button data-key='{key.lower()}' data-partners='{sent}' class='{'present' * (partners == present)}'>"
+            f"<button data-key='{key.lower()}' data-partners='{sent}' "
+            f"class='{'present' * (partners == present)}'>"
             f"<kbd>{label}</kbd><span>{'Confirm: it ' * (key == 'Enter')}{text}</span>"
             f"<small>{'&lt;1%' if share < 0.005 else f'{share:.0%}'}</small></button>"
         )

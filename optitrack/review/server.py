@@ -88,7 +88,8 @@ def application(review: Review, token: str, outputs: Outputs | None = None) -> F
         text = Template(static("page.html")).substitute(
             style=static("scene.css"), script=static("page.js"), nonce=nonce
         )
-        policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'nonce-{nonce}'; connect-src 'self'"
+        policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; connect-src 'self'; "
+        policy += f"script-src 'nonce-{nonce}'"
         return HTMLResponse(
             text, headers={"Content-Security-Policy": policy, "Referrer-Policy": "no-referrer"}
         )

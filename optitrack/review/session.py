@@ -15,6 +15,7 @@ import pandas as pd
 from optitrack.models.lineage import Lineage
 from optitrack.models.model import Described
 from optitrack.review import results
+from optitrack.review.beliefs import Beliefs
 from optitrack.review.claims import SIDES, Partners
 from optitrack.review.draft import Draft
 from optitrack.review.journal import Event, Journal
@@ -92,8 +93,9 @@ class Review(Described):
         self.strategy = strategy or Ranking()
         self.draft = Draft.of(start, solver, self.strategy.propagate)
         self.cells, self.lock = self.draft.cells, threading.RLock()
+        self.beliefs = Beliefs(self.draft)
         self._journal = Journal(path, self.cells)
-        self._ledger, self._risk = Ledger(self.draft.most_parents), Risk(self.draft)
+        self._ledger, self._risk = Ledger(self.draft.facts.most_parents), Risk(self.beliefs)
         self.strategy.start(self.draft, self._ledger, self._risk)
         self._steps: defaultdict[str, list[_Step]] = defaultdict(list)
         self._skipped: set[tuple[str, int]] = set()
@@ -129,7 +131,7 @@ class Review(Described):
             if (t[partner // 2] - t[port // 2]) * (1 if port & 1 else -1) <= 0:
                 when = "a later" if port & 1 else "an earlier"
                 raise ValueError(f"{self.cells.ids[partner // 2]} is not in {when} frame than {id}")
-        if side == "in" and len(partners) > self.draft.most_parents:
+        if side == "in" and len(partners) > self.draft.facts.most_parents:
             raise ValueError(f"{id} cannot have {len(partners)} parents in this model")
         return Vote(port, partners, Answer(number, annotator, int(id), side, self.ids(port, partners)))
 
@@ -265,7 +267,7 @@ class Review(Described):
         standing = self._ledger.change(add, remove)
         try:
             solved = self.draft.impose(
-                {port: new for port, new in standing.items() if new != self.draft.claims.of.get(port)}
+                {port: new for port, new in standing.items() if new != self.draft.facts.of.get(port)}
             )
         except BaseException:
             self._ledger.change(remove, add)
@@ -276,7 +278,7 @@ class Review(Described):
     def lineage(self) -> Lineage:
         """The corrected lineage. See `results.marked` for how it marks what a person confirmed."""
         with self._current():
-            return results.marked(self.draft)
+            return results.marked(self.beliefs)
 
     @property
     def labels(self) -> pd.DataFrame:
@@ -289,13 +291,13 @@ class Review(Described):
         """The answers that count as votes, and whether each one ``stands``."""
         with self._current():
             votes = [vote for votes in self._ledger.votes.values() for vote in votes.values()]
-            rows = [(*vote.answer, self.draft.claims.of.get(vote.port) == vote.partners) for vote in votes]
+            rows = [(*vote.answer, self.draft.facts.of.get(vote.port) == vote.partners) for vote in votes]
         return pd.DataFrame(sorted(rows), columns=[*Answer._fields, "stands"])
 
     @property
     def progress(self) -> Progress:
         with self._current():
-            confirmed, counted = len(self.draft.claims.links()), self._counted
+            confirmed, counted = len(self.draft.facts.links()), self._counted
             disputes, left = len(self._ledger.disputed), self._risk.errors_left()
             presumed = len(self.draft.lineage().source) - confirmed
             return Progress(len(counted), sum(counted.values()), confirmed, presumed, disputes, left)

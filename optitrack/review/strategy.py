@@ -38,7 +38,11 @@ def descending(score: np.ndarray) -> Iterator[int]:
     given = np.zeros(len(score), bool)
     for count in (1, 256, len(score)):
         if 0 < count <= len(score):
-            best = score.argmax(keepdims=True) if count == 1 else np.argpartition(-score, count - 1)[:count]
+            best = (
+                score.argmax(axis=0, keepdims=True)
+                if count == 1
+                else np.argpartition(-score, count - 1)[:count]
+            )
             best = best[np.isfinite(score[best]) & ~given[best]]
             given[best] = True
             yield from best[np.argsort(-score[best], kind="stable")].tolist()

@@ -13,10 +13,11 @@ def review(
         typer.Option(
             "--output",
             "-o",
-            help="The corrected tracks (.csv, .tsv or .parquet), or a folder. The answers are kept beside them.",
+            help="The corrected tracks (.csv, .tsv, .parquet) or a folder. Answers are kept beside them.",
         ),
     ],
     images: inputs.Images = None,
+    masks: inputs.Masks = None,
     spacing: inputs.Spacing = None,
     method: inputs.Method = "lineage",
     solver: inputs.Solver = "auto",
@@ -45,13 +46,20 @@ def review(
     if strategy not in strategies:
         raise ValueError(f"there is no strategy {strategy!r}; use {' or '.join(strategies)}")
     overrides = inputs.overrides(settings)
-    files = Outputs.at(output, [source, images, model, weights])
+    files = Outputs.at(output, [source, images, masks, model, weights])
     cells = io.read_detections(
-        source, images, spacing, columns=columns, frame_interval=frame_interval, channel=channel, axes=axes
+        source,
+        images,
+        spacing,
+        masks=masks,
+        columns=columns,
+        frame_interval=frame_interval,
+        channel=channel,
+        axes=axes,
     )
     if method == "lineage":
         problem = tracking.model_for(cells, model=model, weights=weights, **overrides)
-        start = problem.solve(solver, time_limit=time_limit)
+        start: object = problem.solve(solver, time_limit=time_limit)
     else:
         start = tracking.track(cells, method=method, solver=solver, model=model, weights=weights, **overrides)
     session = Review(start, files.journal, strategy=strategies[strategy](), solver=solver)
