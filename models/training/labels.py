@@ -106,13 +106,8 @@ def as_hypotheses(cells: Detections, source: np.ndarray, *targets: np.ndarray) -
 def checked_links(cells: Detections, links: Links) -> tuple[np.ndarray, np.ndarray]:
     """The (source, target) rows of the true links, and of the false."""
     table = _table(links)
-    ids = table[["source", "target"]].to_numpy()
-    if ids.dtype.kind not in "iuf" and "input_id" in cells:  # The input named its detections with text.
-        names = pd.Series(cells.ids, cells["input_id"].astype(str))
-        numbers = names[~names.index.duplicated(keep=False)].to_dict()
-        ids = np.array([numbers.get(str(name), str(name)) for name in ids.ravel()], object).reshape(-1, 2)
     try:
-        rows = cells.rows(ids)
+        rows = cells.rows(_ids(cells, table[["source", "target"]].to_numpy()))
     except ValueError as error:
         raise ValueError(f"the labels name unknown detections: {error}") from error
 
@@ -128,6 +123,17 @@ def checked_links(cells: Detections, links: Links) -> tuple[np.ndarray, np.ndarr
         "the labels contradict each other, giving one detection two parents",
     )
     return rows[true], rows[~true]
+
+
+def _ids(cells: Detections, given: np.ndarray) -> np.ndarray:
+    """Ids for labels that hold text: the input's own names, or numbers. Anything else stays as it is."""
+    if given.dtype.kind in "iuf":
+        return given
+    names = pd.Series(
+        cells.ids, cells["input_id"].astype(str) if "input_id" in cells else cells.ids.astype(str)
+    )
+    known = names[~names.index.duplicated(keep=False)].to_dict()
+    return np.array([known.get(str(name), str(name)) for name in given.ravel()], object).reshape(-1, 2)
 
 
 def _table(links: Links) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 They give arrays of `EVENT`: hypotheses with their costs and probabilities, over rows of the whole movie.
 """
 
+import gc
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -64,6 +65,8 @@ def solve_window(recipe: Recipe, cells: Detections, rows: Window, reach: int) ->
 
     ``rows`` is the window with each frame replaced by its first row.
     """
+    if len(cells) > 20_000:
+        gc.collect()  # Detections and what is derived from them form cycles, which keep the last window alive.
     model = LineageModel(recipe.search(cells), recipe.costs)
     h, holds = model.columns, model.columns.distinct_links[2]
     if reach_of(h) > reach:

@@ -51,6 +51,7 @@ def test_samples_are_drawn_by_class():
     ("links", "message"),
     [
         ([(10, 99)], "unknown detections: there is no detection with id 99"),
+        ([(10, 20), ("x", 21)], "no detection with id x$"),
         ([(20, 10)], "later than its source: 20 → 10"),
         ([(10, 11)], "later than its source"),
         ([(10, 20), (11, 20)], "two parents: 10 → 20, 11 → 20"),
