@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 Z, Y, START, STOP = range(4)
+BLOCK = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,18 +88,24 @@ class Shapes:
 def _encode(frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     depth, height, width = frame.shape
     flat = frame.ravel()
-    most = depth * height  # A run starts a line or follows a change.
-    for i in range(1, len(flat)):
-        most += flat[i] != flat[i - 1]
+    after, before = flat[1:], flat[:-1]
+    changes = np.zeros(len(flat) // BLOCK + 1, np.uint8)  # Counting by blocks compiles to vector code.
+    for block in range(len(changes)):
+        a, b, count = after[block * BLOCK : (block + 1) * BLOCK], before[block * BLOCK :], 0
+        for i in range(len(a)):
+            count += a[i] != b[i]
+        changes[block] = count
+    most = depth * height + int(changes.sum())  # A run starts a line or follows a change.
     runs, values, count = np.empty((most, 4), np.int32), np.empty(most, frame.dtype), 0
     for z in range(depth):
         for y in range(height):
-            line, x = frame[z, y], 0
+            line, x, offset = frame[z, y], 0, (z * height + y) * width - 1
             while x < width:
                 start, value = x, line[x]
                 x += 1
                 while x < width and line[x] == value:
-                    x += 1
+                    x += 1 if changes[(offset + x) // BLOCK] else BLOCK - (offset + x) % BLOCK
+                x = min(x, width)
                 if value:
                     runs[count, Z], runs[count, Y], runs[count, START], runs[count, STOP] = z, y, start, x
                     values[count] = value

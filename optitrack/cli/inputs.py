@@ -17,7 +17,10 @@ def assignments(items: Sequence[str], option: str) -> dict[str, str]:
 
 
 def _columns(text: str) -> dict[str, str]:
-    return assignments(re.split(r"[,\s]+(?=\w+=)", text.strip()), "--columns")
+    try:
+        return assignments(re.split(r"[,\s]+(?=\w+=)", text.strip()), "it")
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 def _spacing(text: str) -> tuple[float, ...]:

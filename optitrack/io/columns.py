@@ -20,8 +20,9 @@ POSITION = (
 #: For each role, patterns of the names that it goes by, the most trusted first. See `_plain`.
 NAMES = {
     "t": (
-        "frames?(_?(n|no|nr|num|number|id|idx|index))?",
+        "frame(_?(n|no|nr|num|number|id|idx|index))?",
         "t",
+        "frames",
         "time_?(point|index|step)|metadata_(t|frame|time_?point)",
         "(position_t|time|t)(_?(stamp|ms|s|secs?|seconds|min|minutes|h|hours))?|seconds",
         "slice(_n.?)?|image_?number",
@@ -70,6 +71,8 @@ def find(table: pd.DataFrame, role: str, columns: Mapping[str, str] | None = Non
         return "t"  # A tracks table, in which a column such as "frame" is the user's own.
     for pattern in NAMES[role]:
         found = [name for name in named(table, pattern) if name not in columns.values()]
+        if role == "t" and "t" in table:  # A "frame" that holds the names of files yields to t.
+            found = [name for name in found if name == "t" or table[name].dtype.kind in "iuf"]
         if len(found) > 1 and role not in found:
             raise ValueError(f"{role} could be {listed(found)}; choose with --columns {role}={found[0]}")
         if found:
@@ -99,8 +102,13 @@ def standardise(
     if label is not None and table[label].dtype.kind in "iuf":
         found["label"] = label
 
+    for role in "tzyx":
+        if found[role] is not None:
+            refuse_text(table[found[role]])
+
     name = found["t"]
-    times = pd.to_numeric(table[name], errors="coerce").astype(float)
+    times = pd.to_numeric(table[name], errors="coerce")
+    times = times if times.dtype == np.int64 else times.astype(float)
     if frame_interval is not None:
         if not 0 < frame_interval < np.inf:
             raise ValueError(f"--frame-interval must be above 0, not {frame_interval}")
@@ -112,14 +120,16 @@ def standardise(
         found["t"] = object()
         table = table.copy(deep=False)
         table[found["t"]] = frames.round() + np.round(times.min() / frame_interval)
-    elif (times % 1 > 0).any() or (re.search(CLOCK, str(name)) and "t" not in (columns or {})):
+    elif (times.dtype == float and (times % 1 > 0).any()) or (
+        re.search(CLOCK, str(name)) and "t" not in (columns or {})
+    ):
         steps = np.diff(np.unique(times.dropna()))
         raise ValueError(
             f"the column {name!r} holds times, not whole frame numbers; give the time between frames with "
             f"--frame-interval (perhaps {np.median(steps) if len(steps) else 1:.6g}), or name a frame column "
             "with --columns t=NAME"
         )
-    elif (times.abs() > 2**53).any():
+    elif len(times) and max(times.max(), -float(times.min())) > 2**53:
         raise ValueError(f"the column {name!r} holds {times.abs().max():g}, which is no frame number")
 
     renamed = {name: role for role, name in found.items() if name is not None}
@@ -129,6 +139,23 @@ def standardise(
         if role in table and role not in renamed:
             renamed[role] = unused(table, role)
     return table.rename(columns=renamed)
+
+
+def refuse_text(column: pd.Series) -> None:
+    """Raise if a column that should hold numbers has text in it, or dates."""
+    if column.dtype.kind in "iuf":
+        return
+    if column.dtype.kind in "mM":
+        raise ValueError(f"the column {column.name!r} holds dates or durations, not numbers")
+    words = column.notna() & pd.to_numeric(column, errors="coerce").isna()
+    if len(rows := np.flatnonzero(words)):
+        # Decimal commas are not the fault, if some other value is.
+        odd = rows[~column.iloc[rows].astype(str).str.fullmatch(r"\s*-?\d+(,\d+)?\s*").to_numpy(bool)]
+        rows, hint = (odd, "") if len(odd) else (rows, "; its comma may mark a thousand or a decimal")
+        raise ValueError(
+            f"{column.name} is not a number in row {listed(rows)} (counting from 0), "
+            f"where it is {column.iloc[rows[0]]!r:.40}{hint}"
+        )
 
 
 def unused(table: pd.DataFrame, name: str) -> str:

@@ -88,7 +88,7 @@ def _note(path: Path | None) -> Any:
 def _parents(index: Path, cells: Detections) -> pd.DataFrame:
     lines = [line.split() for line in index.read_text("utf-8-sig", "replace").splitlines() if line.strip()]
     for line in lines:
-        if len(line) != 4 or not all(map(str.isdecimal, line)):
+        if len(line) != 4 or not all(word.isdecimal() and len(word) < 19 for word in line):
             raise ValueError(
                 f"a line of {index.name} is 'label first last parent', not {' '.join(line)[:60]!r}"
             )

@@ -12,6 +12,9 @@ from optitrack.io.paths import File, is_path
 from optitrack.io.tables import read_table
 from optitrack.models.detections import listed
 
+#: CellProfiler names an object, and its parent, by an image and a number within it.
+PROFILER = ("image_?number", "object_?number", r".*parentimagenumber(_\d+)?", r".*parentobjectnumber(_\d+)?")
+
 
 def read_links(source: File | pd.DataFrame) -> pd.DataFrame:
     """A table of links, with the names ``source, target[, probability]`` and any other columns."""
@@ -30,6 +33,8 @@ def rows_of(keys: Any, wanted: Any, what: str = "id") -> np.ndarray:
         raise ValueError(f"links need distinct ids, and {listed(index[index.duplicated()].unique())} repeat")
     if (index.dtype.kind in "iuf") != (wanted.dtype.kind in "iuf"):  # Some ids are text, and some numbers.
         index, wanted = index.astype(str), wanted.astype(str)
+    if index.dtype == wanted.dtype == np.int64 and index.equals(pd.RangeIndex(len(index))):
+        index = pd.RangeIndex(len(index))  # Finds rows with no hashing.
     rows = index.get_indexer(wanted)
     if (rows < 0).any():
         raise ValueError(
@@ -40,10 +45,13 @@ def rows_of(keys: Any, wanted: Any, what: str = "id") -> np.ndarray:
 
 def present(column: pd.Series, keys: pd.Series | None = None) -> np.ndarray:
     """Which values name something. Blanks and -1 do not, nor does 0 unless it is among the ``keys``."""
-    absent = column.isna() | column.isin([-1, "-1", "None", "NA", "NaN", "nan"])
-    if keys is not None and not keys.isin([0, "0"]).any():
-        absent |= column.isin([0, "0"])
-    return ~absent.to_numpy(bool)
+
+    def equal(values: pd.Series, number: int, *words: str) -> np.ndarray:
+        found = values == number if values.dtype.kind in "iuf" else values.isin([number, str(number), *words])
+        return found.to_numpy(bool, na_value=False)
+
+    absent = column.isna().to_numpy() | equal(column, -1, "None", "NA", "NaN", "nan")
+    return ~(absent if keys is None or equal(keys, 0).any() else absent | equal(column, 0))
 
 
 def along_tracks(t: np.ndarray, track: pd.Series, parents: pd.DataFrame | None = None) -> np.ndarray:
@@ -92,21 +100,12 @@ def implied(table: pd.DataFrame, t: np.ndarray, columns: Mapping[str, str]) -> n
             targets = np.flatnonzero(present(table[name], ids))
             links.append(np.column_stack([rows_of(ids, table[name].iloc[targets]), targets]))
         return np.concatenate(links)
-    profiler = [
-        named(table, pattern)
-        for pattern in (
-            "image_?number",
-            "object_?number",
-            r".*parent_?imagenumber(_\d+)?",
-            r".*parentobjectnumber(_\d+)?",
-        )
-    ]
-    if all(profiler):
-        keys, parents = (
-            table[image[0]] * 2**32 + table[number[0]] for image, number in (profiler[:2], profiler[2:])
-        )
-        targets = np.flatnonzero(parents % 2**32 > 0)
-        return np.column_stack([rows_of(keys, parents.iloc[targets]), targets])
+    numbers = [named(table, pattern) for pattern in PROFILER]
+    if all(numbers[1:]):
+        image, number, parent_image, parent_number = (table[(names or ["t"])[0]] for names in numbers)
+        targets = np.flatnonzero(parent_number > 0)
+        parents = (parent_image * 2**32 + parent_number).iloc[targets]
+        return np.column_stack([rows_of(image * 2**32 + number, parents), targets])
     if track is None:
         return None
     if track in named(table, "track_n.?") and table.duplicated(["t", track]).any():

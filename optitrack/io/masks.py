@@ -123,7 +123,7 @@ def _sums(runs: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return centres, spread
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
 def _levels(image: np.ndarray, runs: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """The mean and standard deviation of the image within each shape."""
     levels = np.empty((len(starts) - 1, 2))
@@ -131,8 +131,9 @@ def _levels(image: np.ndarray, runs: np.ndarray, starts: np.ndarray) -> np.ndarr
         first = runs[starts[k]]
         base, size, total, squares = np.float64(image[first[Z], first[Y], first[START]]), 0, 0.0, 0.0
         for r in range(starts[k], starts[k + 1]):
-            for x in range(runs[r, START], runs[r, STOP]):
-                value = image[runs[r, Z], runs[r, Y], x] - base
+            line = image[runs[r, Z], runs[r, Y], runs[r, START] : runs[r, STOP]]
+            for x in range(len(line)):
+                value = line[x] - base
                 size, total, squares = size + 1, total + value, squares + value * value
         levels[k, 0] = base + total / size
         levels[k, 1] = np.sqrt(max(squares / size - (total / size) ** 2, 0.0))

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from optitrack.io.columns import refuse_text
 from optitrack.io.parsed import Parsed, refuse
 from optitrack.models.files import whole_file
 from optitrack.models.lineage import Lineage
@@ -14,14 +15,17 @@ def holds(table: pd.DataFrame) -> bool:
     """Whether a table has no header, and numbers that can be frames, tracks and boxes."""
     if not 7 <= table.shape[1] <= 10 or list(table) != [str(k) for k in range(table.shape[1])]:
         return False
-    numeric = all(dtype.kind in "iuf" for dtype in table.dtypes.iloc[:6])
-    return numeric and bool(
-        (table[["0", "1"]] % 1 == 0).all(axis=None) and (table[["4", "5"]] >= 0).all(axis=None)
-    )
+    numbers = table.iloc[:, :6].apply(pd.to_numeric, errors="coerce")
+    odd = (numbers[["0", "1"]] % 1 > 0).any(axis=None) or (numbers[["4", "5"]] < 0).any(axis=None)
+    return bool(numbers.notna().any().all() and not odd)
 
 
 def read(table: pd.DataFrame) -> Parsed:
-    frame, track, left, top, width, height, confidence = (table[str(k)] for k in range(7))
+    for k in range(6):
+        refuse_text(table[str(k)].rename(f"column {k + 1}"))
+    frame, track, left, top, width, height, confidence = (
+        pd.to_numeric(table[str(k)], errors="coerce") for k in range(7)
+    )
     # A box of whole pixels from `left` has its centre (width − 1) / 2 further on.
     found = pd.DataFrame({"t": frame - 1, "y": top - 1 + (height - 1) / 2, "x": left - 1 + (width - 1) / 2})
     if (track != -1).any():  # Truth marks the boxes that are to be ignored with a confidence of 0.

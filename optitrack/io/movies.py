@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -13,7 +14,7 @@ from optitrack.io.stacks import Stack, open_stack
 from optitrack.models.files import whole_file
 
 VIDEO = (".mp4", ".avi", ".mov", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv")
-MOST_PIXELS = 2**33
+MOST_PIXELS, MOST_FRAMES = 2**33, 10**8
 NOTE_TAG = 65117
 
 
@@ -45,8 +46,11 @@ class Movie:
         self.shape = (sizes.get("T", 1), *(sizes[axis] for axis in space))
         self.dtype = np.dtype(stack.array.dtype).newbyteorder("=")
         self.spacing = tuple(stack.steps.get(axis, 1.0) for axis in space) if stack.steps else None
-        if math.prod(self.shape[1:]) > MOST_PIXELS:
-            raise ValueError(f"its frames are {self.shape[1:]}, and a frame may have {MOST_PIXELS:,} pixels")
+        if not 0 < math.prod(self.shape[1:]) <= MOST_PIXELS or len(self) > MOST_FRAMES:
+            raise ValueError(
+                f"its shape is {self.shape}; a movie may have up to {MOST_FRAMES:,} frames "
+                f"of 1 to {MOST_PIXELS:,} pixels"
+            )
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -109,7 +113,7 @@ def read_movie(source: Any, *, channel: int | None = None, axes: str | None = No
         from optitrack.io.video import Video
 
         return Video(name)
-    if isinstance(source, Movie) or type(source).__name__ == "Video":
+    if isinstance(source, Movie | Delayed) or type(source).__name__ == "Video":
         return source
     with reading(name):
         stack = open_stack(source)
@@ -123,6 +127,8 @@ def _axes(stack: Stack, given: str | None) -> str:
         axes = given.upper()
         if len(axes) == len(shape) + 1:  # Masks share the axes of their images, but for the channels.
             axes = axes.replace("C", "")
+        elif len(axes) == len(shape) - 1 and (own := re.search("[CS]", stack.axes)) and own[0] not in axes:
+            axes = axes[: own.start()] + own[0] + axes[own.start() :]
         if not (len(set(axes)) == len(axes) == len(shape) and set("YX") <= set(axes) <= set("TZCSYX")):
             raise ValueError(f"--axes needs one of T, Z, C, Y, X for each axis of {shape}, not {given!r}")
         return axes

@@ -22,6 +22,7 @@ FORMATS = {
     "masks": (".tif", ".tiff"),
 }
 TABLES, FOLDERS, TIFF = ("csv", "tsv", "parquet"), ("ctc", "geff"), FORMATS["masks"]
+BYSTANDERS = (".csv", ".tsv", ".parquet", ".xml", ".html")
 
 
 def is_path(source: object) -> TypeGuard[File]:
@@ -98,9 +99,11 @@ def check_output(
     if suffixes and path.suffix.lower() not in suffixes:
         raise ValueError(f"the name {path} should end in {' or '.join(suffixes)}")
     folder = suffixes is None and format_of(path, format, among) in FOLDERS
+    # A table or page that lies in a folder of frames is no part of that input.
+    is_read = path.suffix.lower() not in BYSTANDERS or path.name in ("detections.csv", "links.csv")
     for source in map(Path, filter(is_path, inputs)):
         files = matches(source) if is_pattern(source) else [source]
-        holders = [path, *path.resolve().parents] if path.is_file() else [path] * path.exists()
+        holders = [path, *path.resolve().parents] if path.is_file() and is_read else [path] * path.exists()
         if any(file.exists() and file.samefile(holder) for file in files for holder in holders):
             raise ValueError(f"{path} would overwrite the input {source}; choose another output")
     if path.exists() and not (path.is_dir() if folder else path.is_file()):

@@ -39,7 +39,7 @@ th, td {{ padding: .15rem .8rem; text-align: right; border-bottom: 1px solid #ee
 
 def write_report(lineage: Lineage, path: File, title: str = "Tracking report") -> None:
     """Write a page of tracks, trees, counts, speeds, cycle lengths, doubtful links, model and solver."""
-    check_output(path, getattr(lineage.cells, "sources", ()), suffixes=SUFFIXES)
+    check_output(path, lineage.cells.sources, suffixes=SUFFIXES)
     sections = {
         "Tracks": _tracks,
         "Lineage trees": _trees,
@@ -104,6 +104,8 @@ def _tracks(lineage: Lineage) -> str:
     for view, ax in zip(views, figure.subplots(1, len(views), squeeze=False)[0], strict=True):
         plot_tracks(lineage, ax, view=view)
     caption = "Each family has a colour. Dots are divisions, and crosses rejected detections."
+    if (lineage.probabilities.link < 0.9).any():
+        caption += " Links with a probability under 0.9 run from yellow to red."
     return f"<p>{caption}</p>{_picture(figure, 'Tracks over the image')}"
 
 

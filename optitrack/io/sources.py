@@ -14,7 +14,7 @@ from optitrack.io import ctc, graphs, mot, trackmate
 from optitrack.io.columns import standardise, unused
 from optitrack.io.links import implied, present, read_links, rows_of, track_column
 from optitrack.io.movies import VIDEO, Delayed, read_movie
-from optitrack.io.parsed import DERIVED, Parsed, node_table, notes, unbranched
+from optitrack.io.parsed import DERIVED, Parsed, node_table, notes
 from optitrack.io.paths import existing, is_path
 from optitrack.io.stacks import STACKS
 from optitrack.io.tables import read_table, read_table_parts
@@ -87,7 +87,7 @@ class Source:
         if parsed is None:
             return self._measure(self.source)
         cells, order = self._cells(self._standardise(parsed), parsed)
-        return cells if parsed.hidden is None else self._signed(cells.select(~parsed.hidden[order]))
+        return cells if parsed.hidden is None else cells.select(~parsed.hidden[order])
 
     def lineage(self, links: Any) -> Lineage | None:
         """The lineage, or None if nothing tells of links."""
@@ -102,8 +102,10 @@ class Source:
             return ctc.lineage(cells, self.source, trusted=self.columns.get("track_id") == "label")
 
         table = self._standardise(parsed)
-        frames = Detections(table[["t", "y", "x"]].assign(row=np.arange(len(table))))
-        t = frames.t[np.argsort(frames["row"])]
+        ours = [*DERIVED, "track_id", "division_probability"]
+        cells, order = self._cells(table.drop(columns=ours, errors="ignore"), parsed)
+        rank = np.argsort(order, kind="stable")
+        t = cells.t[rank]
         edges = parsed.links if given is None else read_links(given)
         if edges is not None:
             edges = edges.drop_duplicates(["source", "target"])
@@ -114,7 +116,8 @@ class Source:
         elif (found := implied(table, t, self.columns)) is not None:
             pairs = found
             sure = _numbers(table, "link_probability")[pairs[:, 1]]
-            sure[pd.Index(pairs[:, 1]).duplicated()] = np.nan  # The table holds that of a merge's first link.
+            if "second_parent_id" in table:  # The table holds the probability of a merge's first link.
+                sure[pd.Index(pairs[:, 1]).duplicated()] = np.nan
         else:
             return None
 
@@ -125,10 +128,7 @@ class Source:
             rejected |= ~present(table[name]) if edges is None else tracks == -1
         rejected[pairs] = False
         dividing = _numbers(table, "division_probability")
-        ours = [*DERIVED, "division_probability"] * (edges is None) or ["division_probability"]
-        table = table.drop(columns=ours, errors="ignore")
-        cells, order = self._cells(table.drop(columns="track_id", errors="ignore"), parsed)
-        source, target = np.argsort(order)[pairs].T
+        source, target = rank[pairs.T]
         settings: dict[str, Any] = {
             "rejected": rejected[order],
             "probabilities": Probabilities(sure, dividing[order]),
@@ -138,7 +138,7 @@ class Source:
         if _agree(lineage, tracks := np.where(rejected, -1, tracks)[order]):
             return Lineage(cells, source, target, track_ids=tracks.astype(np.int64), **settings)
         if "track_id" in table:
-            cells = self._signed(cells.assign(**{unused(table, "track_id"): table["track_id"].array[order]}))
+            cells = cells.assign(**{unused(table, "track_id"): table["track_id"].array[order]})
         return Lineage(cells, source, target, **settings)
 
     def _parse(self) -> Parsed | None:
@@ -152,7 +152,7 @@ class Source:
             return READERS[kind](source)
         if kind == "ours":
             self.measured = source if isinstance(source, Detections) else source.cells
-            self.files += getattr(self.measured, "sources", ())
+            self.files += self.measured.sources
             if isinstance(source, Lineage):
                 return Parsed(node_table(source), source.links, {"t": "t"}, notes=notes(source))
             return Parsed(source.to_dataframe(), columns={"t": "t"}, notes={"spacing": source.spacing})
@@ -170,7 +170,8 @@ class Source:
     def _standardise(self, parsed: Parsed) -> pd.DataFrame:
         self.columns = {**parsed.columns, **self.columns}
         table = standardise(parsed.table, self.columns, self.frame_interval)
-        self.columns = {role: name for role, name in self.columns.items() if name in table and len(role) > 2}
+        renamed = ("t", "z", "y", "x", "id", "label")
+        self.columns = {role: name for role, name in self.columns.items() if role not in renamed}
         return table
 
     def _movie(self, source: Any) -> Any:
@@ -199,7 +200,7 @@ class Source:
             table = table.assign(**{unused(table, "z"): table["z"]}).drop(columns="z")
             spacing = spacing if spacing is None else spacing[-2:]
         cells = Detections(table, spacing)
-        order = np.argsort(pd.to_numeric(table["t"]).to_numpy(float), kind="stable")
+        order = np.argsort(pd.to_numeric(table["t"]).to_numpy(np.int64), kind="stable")
         if self.masks is not None:
             return self._signed(_joined(cells, self._measure(self.masks))), order
         if images is None and known is None:
@@ -265,13 +266,15 @@ def _joined(rows: Detections, objects: Detections) -> Detections:
 def _agree(lineage: Lineage, tracks: np.ndarray) -> bool:
     """Whether a file's track numbers can serve as ours. Through a merge, they say more than the links do."""
     kept = ~lineage.rejected
-    tracks, runs, t = tracks[kept], unbranched(lineage)[kept], lineage.cells.t[kept]
-    if not ((tracks >= 1) & (tracks < 2**53) & (tracks == np.floor(tracks))).all():
+    source, target = lineage.source, lineage.target
+    plain = (lineage.child_counts[source] == 1) & (lineage.parent_counts[target] == 1)
+    if (tracks[source[plain]] != tracks[target[plain]]).any():
         return False
-    of_run = np.zeros(runs.max(initial=0) + 1)
-    of_run[runs] = tracks
-    if (of_run[runs] != tracks).any():
+    first = kept.copy()
+    first[target[plain]] = False
+    starts = tracks[first]
+    if not ((starts >= 1) & (starts < 2**53) & (starts == np.floor(starts))).all():
         return False
     if (lineage.parent_counts > 1).any():
-        return not pd.DataFrame({"t": t, "track": tracks}).duplicated().any()
-    return pd.Index(of_run[of_run > 0]).is_unique
+        return not pd.DataFrame({"t": lineage.cells.t, "track": tracks})[kept].duplicated().any()
+    return pd.Index(starts).is_unique

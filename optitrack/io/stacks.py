@@ -130,7 +130,9 @@ class _Tiff:
         self.split = next(k for k in range(len(self.shape) + 1) if math.prod(self.shape[k:]) <= self.size)
         self.pages = math.prod(self.shape[: self.split]) // len(self.series)
         promised = (self.file.imagej_metadata or {}).get("images", 0)
-        if max(promised, self.pages) > (len(first) if first.dataoffset is None else self.pages):
+        self.file.filehandle.seek(self.file.pages.next_page_offset)
+        dangling = any(self.file.filehandle.read(self.file.tiff.offsetsize)) and first.kind != "imagej"
+        if dangling or max(promised, self.pages) > (len(first) if first.dataoffset is None else self.pages):
             raise ValueError("it is cut short: some of its images are missing")
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import warnings
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, suppress
@@ -23,6 +24,7 @@ from optitrack.models.files import whole_file
 MOST_BYTES, MOST_COLUMNS = 16 * 2**30, 20_000
 SAMPLE_ROWS, SAMPLE_BYTES = 200, 2**21
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|-?inf(inity)?", re.IGNORECASE)
+SUMMARY = re.compile(r"\s*((grand )?totals?|sum|mean|average|median|sd|min|max):?\s*", re.IGNORECASE)
 MISSING = pa.array(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "null", "NULL"])
 #: Text that a spreadsheet would run. It is written after an apostrophe, which reading takes off again.
 FORMULA = r"'*[=+\-@\t\r]"
@@ -51,8 +53,8 @@ def read_table(source: File | pd.DataFrame) -> pd.DataFrame:
             raise ValueError(f"a table may have {MOST_BYTES // 2**30} GiB at most")
         if path.suffix.lower() in FORMATS["parquet"]:
             return read_table(pd.read_parquet(path))
-        text = _decoded(path, path.read_bytes())[0]
-        return _parse(text, _layout(text))
+        data = _as_utf8(path, path.read_bytes())[0]
+        return _parse(data, _layout(data))
 
 
 def read_table_parts(path: File, size: int = 2**25) -> Generator[pd.DataFrame, None, None]:
@@ -63,21 +65,24 @@ def read_table_parts(path: File, size: int = 2**25) -> Generator[pd.DataFrame, N
             from pyarrow.parquet import ParquetFile
 
             with ParquetFile(path) as file:
+                attrs = json.loads((file.schema_arrow.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
                 for batch in file.iter_batches(max(size // 64, 1)):
-                    yield read_table(batch.to_pandas())
+                    part = read_table(batch.to_pandas())
+                    part.attrs = attrs
+                    yield part
             return
         with path.open("rb") as binary:
             head = binary.read(SAMPLE_BYTES)
         whole = head[: head.rfind(b"\n") + 1] if len(head) == SAMPLE_BYTES and b"\0" not in head else head
-        text, encoding = _decoded(path, whole)
-        layout = _layout(text)
+        data, encoding = _as_utf8(path, whole)
+        layout = _layout(data)
         with path.open(encoding=encoding, newline="") as lines:
             part = "".join(islice(lines, layout.skipped_lines)) + lines.read(size)
             while part:
                 part += lines.readline()
                 if part.count('"') % 2:  # The cut may be within a quoted cell.
                     part += "".join(_to_closing_quote(lines))
-                yield _parse(part, layout)
+                yield _parse(part.encode(), layout)
                 part, layout = lines.read(size), layout._replace(skipped_lines=0)
 
 
@@ -88,19 +93,21 @@ def _to_closing_quote(lines: Iterable[str]) -> Iterator[str]:
             return
 
 
-def _decoded(path: Path, data: bytes) -> tuple[str, str]:
-    """The text, and its encoding."""
+def _as_utf8(path: Path, data: bytes) -> tuple[bytes, str]:
+    """The text in UTF-8, and the encoding that it came in."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise ValueError("it is a workbook; save the sheet as CSV")
+    if data.isascii() and b"\0" not in data:
+        return data, "utf_8"
     text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9).best()
     if text is None or "\0" in str(text):
         raise ValueError("it is neither a text table nor another format that optitrack knows")
-    return str(text).lstrip("\ufeff"), text.encoding
+    return str(text).lstrip("\ufeff").encode(), text.encoding
 
 
-def _parse(text: str, layout: Layout) -> pd.DataFrame:
+def _parse(data: bytes, layout: Layout) -> pd.DataFrame:
     if layout.delimiter == " ":
-        text = re.sub(r"(?m)^ +| +(?= |\r?$)", "", text)
+        data = re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", data)
     ragged = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
@@ -111,14 +118,17 @@ def _parse(text: str, layout: Layout) -> pd.DataFrame:
     keys = [str(k) for k in range(len(layout.names))]
     try:
         cells = pyarrow.csv.read_csv(
-            pa.BufferReader((text + "\n").encode()),
-            pyarrow.csv.ReadOptions(
-                column_names=keys, skip_rows=layout.skipped_lines, use_threads=False, block_size=2**24
-            ),
+            pa.BufferReader(data if data.endswith(b"\n") else data + b"\n"),
+            pyarrow.csv.ReadOptions(column_names=keys, skip_rows=layout.skipped_lines, block_size=2**21),
             pyarrow.csv.ParseOptions(
-                delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
+                delimiter=layout.delimiter, newlines_in_values=b'"' in data, invalid_row_handler=on_ragged
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(keys, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
         )
     except pa.ArrowInvalid as error:
         if not ragged:
@@ -127,15 +137,11 @@ def _parse(text: str, layout: Layout) -> pd.DataFrame:
         raise ValueError(
             f"the row {row.text[:60]!r} has {row.actual_columns} values, and the others {len(keys)}"
         ) from error
-    blank = pc.equal(pc.utf8_trim_whitespace(cells[0]), "")
-    for column in cells.columns[1:]:
-        if pc.any(blank).as_py():
-            blank = pc.and_(blank, pc.equal(pc.utf8_trim_whitespace(column), ""))
-    if pc.any(blank).as_py():
-        cells = cells.filter(pc.invert(blank))
-
+    cells = _without_summary(_without_blanks(cells, layout.names))
     columns = []
     for k, (name, strings) in enumerate(zip(layout.names, cells.columns, strict=True)):
+        if pc.all(pc.starts_with(strings[:SAMPLE_ROWS], " ")).as_py():
+            strings = pc.utf8_ltrim(strings, " ")
         column = typed(strings, layout.delimiter)
         unnamed = re.fullmatch(r"(Unnamed: \d+)?", name)
         if not (unnamed and (column.isna().all() or (k == 0 and column.dtype.kind == "i"))):
@@ -143,11 +149,34 @@ def _parse(text: str, layout: Layout) -> pd.DataFrame:
     return pd.concat(columns, axis=1)
 
 
-def _layout(text: str) -> Layout:
+def _without_blanks(cells: pa.Table, names: list[str]) -> pa.Table:
+    """Leave out rows that are blank or that repeat the header, as in files that were joined."""
+    blank = repeated = pa.scalar(True)
+    for name, column in zip(names, cells.columns, strict=True):
+        blank = pc.and_(blank, pc.utf8_is_space(column).fill_null(True))
+        repeated = pc.and_(repeated, pc.equal(column, name).fill_null(not name))
+        if not pc.any(either := pc.or_(blank, repeated)).as_py():
+            return cells
+    return cells.filter(pc.invert(blank if names[0] == "0" else either))
+
+
+def _without_summary(cells: pa.Table) -> pa.Table:
+    """Leave out the totals and means that spreadsheets and ImageJ put under a table."""
+    for column in cells.columns[:2]:
+        words = [bool(SUMMARY.fullmatch(cell or "")) for cell in column[-SAMPLE_ROWS:].to_pylist()]
+        if 0 < (count := sum(words)) < min(len(words), 7) and all(words[-count:]):
+            warnings.warn(f"the summary under the table, from {column[-count]}, is left out", stacklevel=2)
+            return cells[:-count]
+    return cells
+
+
+def _layout(data: bytes) -> Layout:
     """Choose the delimiter that splits most rows alike, and then the header among the rows above the data."""
-    options, text = [], text[:SAMPLE_BYTES]
+    options, text = [], data[:SAMPLE_BYTES].decode(errors="ignore")
+    lines = io.StringIO(text, newline="")
     for delimiter in "\t;,| ":
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        lines.seek(0)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         with suppress(csv.Error):
             rows = [
                 ([cell.strip() for cell in (row[:-1] if delimiter == " " and not row[-1] else row)], line)
@@ -171,7 +200,10 @@ def _layout(text: str) -> Layout:
     above = range(data[0] if data else len(rows))
     header = max(above, key=lambda k: filled[k] - numbers[k], default=None)
     if header is None or filled[header] < 2:
-        return Layout(delimiter, [str(k) for k in range(width)], rows[data[0]][1] - 1)
+        names = [str(k) for k in range(width)]
+        if not any(row[-1] for row, _ in rows):  # Every row ends in a delimiter.
+            names[-1] = ""
+        return Layout(delimiter, names, rows[data[0]][1] - 1 if data else 0)
     last = header  # TrackMate and others put longer names and units in further rows.
     while any(numbers[last + 2 : header + 5]) and not numbers[last + 1] and last < header + 3:
         last += 1
@@ -186,36 +218,49 @@ def _layout(text: str) -> Layout:
 
 def typed(strings: pa.ChunkedArray | pa.Array, delimiter: str = ",") -> pd.Series:
     """Whole numbers, decimals or truth values if all of a column's text is such, and otherwise the text."""
+    if (numbers := _numbers(strings)) is not None:
+        return numbers
     values = pc.utf8_trim_whitespace(strings)
-    missing = pc.is_in(values, MISSING)
-    if pc.any(missing).as_py():
-        values = pc.if_else(missing, None, values)
+    values = pc.if_else(pc.is_in(values, MISSING), None, values)
+    if (numbers := _numbers(values)) is not None:
+        return numbers
+    head = values.drop_null()[:SAMPLE_ROWS]
+    if pc.all(pc.match_substring_regex(head, "(?i)^(true|false)$")).as_py():
+        numbers = _cast(values, pa.bool_())
+    elif pc.all(pc.match_substring_regex(head, r"(?i)^[-+−]?([\d.,]+(e[-+]?\d+)?|inf(inity)?)$")).as_py():
+        values = pc.replace_substring(values, "−", "-")
+        # "1,234" may as well be a thousand, unless semicolons or another value show that it is not.
+        grouped = pc.all(pc.match_substring_regex(values, r"^[^,]*$|^-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"))
+        both = [pc.any(pc.match_substring_regex(values, each)).as_py() for each in (r",.*\.", r"\..*,")]
+        if both[0] and grouped.as_py():
+            numbers = _numbers(pc.replace_substring(values, ",", ""))
+        elif delimiter == ";" or not grouped.as_py() or not pc.any(pc.match_substring(values, ",")).as_py():
+            values = pc.replace_substring(values, ".", "") if both[1] else values
+            numbers = _numbers(pc.replace_substring(values, ",", "."))
+    if numbers is not None:
+        return numbers
+    if pc.any(pc.starts_with(strings, "'")).as_py():
+        strings = pc.replace_substring_regex(strings, f"^'({FORMULA})", r"\1")
+    return strings.to_pandas()
 
-    def cast(column: pa.ChunkedArray, kind: pa.DataType) -> pd.Series | None:
-        with suppress(pa.ArrowInvalid):
-            column[:SAMPLE_ROWS].cast(kind)  # A cast that fails is slow, so it gets to fail early.
-            nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
-            return column.cast(kind).to_pandas(types_mapper=nullable.get if column.null_count else None)
+
+def _numbers(values: pa.ChunkedArray) -> pd.Series | None:
+    """The column as numbers, unless it holds codes that would not come back, such as 007."""
+    if values.null_count < len(values) and (whole := _cast(values, pa.int64())) is not None:
+        padded = pc.and_(pc.starts_with(values, "0"), pc.greater(pc.binary_length(values), 1))
+        return None if pc.any(padded).as_py() else whole
+    decimal = _cast(values, pa.float64())
+    if decimal is None or (decimal.max() >= 2**63 and pc.all(pc.ascii_is_decimal(values)).as_py()):
         return None
+    return decimal
 
-    if (whole := cast(values, pa.int64())) is not None:
-        # Codes such as 007 are text: as numbers they would not come back as they were.
-        longer = pc.filter(values, pc.and_(pc.starts_with(values, "0"), pc.not_equal(values, "0")))
-        if not len(longer):
-            return whole
-    elif (decimal := cast(values, pa.float64())) is not None:
-        if not (decimal.abs().max() > 2**53 and pc.all(pc.utf8_is_digit(values)).as_py()):
-            return decimal
-    elif pc.all(pc.is_in(pc.utf8_lower(values[:SAMPLE_ROWS]), pa.array(["true", "false", None]))).as_py():
-        if (truth := cast(values, pa.bool_())) is not None:
-            return truth
-    elif (decimal := cast(pc.replace_substring(values, ",", "."), pa.float64())) is not None:
-        # Between commas, "1,234" may as well be a thousand, unless some other value shows that it is not.
-        grouped = pc.all(pc.match_substring_regex(values, r"^[^,]*$|^-?[1-9]\d{0,2},\d{3}(\.|$)")).as_py()
-        if delimiter == ";" or not grouped:
-            return decimal
-    text = pc.replace_substring_regex(strings, f"^'({FORMULA})", r"\1")
-    return pc.if_else(pc.equal(text, ""), None, text).to_pandas()
+
+def _cast(values: pa.ChunkedArray, kind: pa.DataType) -> pd.Series | None:
+    with suppress(pa.ArrowInvalid):
+        values[:SAMPLE_ROWS].cast(kind)  # A cast that fails is slow, so it gets to fail early.
+        nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+        return values.cast(kind).to_pandas(types_mapper=nullable.get if values.null_count else None)
+    return None
 
 
 def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: File, format: str | None = None) -> None:

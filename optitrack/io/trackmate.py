@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import iterparse
+from defusedxml.ElementTree import ParseError, iterparse
 
 from optitrack.io.parsed import Parsed, node_table, notes, safe_names
 from optitrack.io.paths import File
@@ -49,11 +49,13 @@ def read(path: File) -> Parsed:
                 count = len(found["Edge"]) + len(found["detection"]) - len(owners)
                 owners += [element.get("TRACK_ID", str(len(owners)))] * count
             elif tag == "optitrack":
-                ours = json.loads(element.text)
+                ours = json.loads(element.text or "")
             filtered |= tag == "FilteredTracks"
             element.clear()
     except DefusedXmlException as error:
         raise ValueError("it declares a DTD or entities, which TrackMate never does") from error
+    except (ParseError, LookupError, json.JSONDecodeError) as error:
+        raise ValueError(f"it is not whole, well-formed XML: {error}") from error
     if tag == "Tracks":
         table = _table(found["detection"], "txy")
         return Parsed(table.assign(track_id=pd.factorize(pd.Series(owners))[0] + 1))
@@ -78,7 +80,7 @@ def read(path: File) -> Parsed:
 
     restored = table[["ID", "FRAME"]].set_axis(["id", "t"], axis=1)
     for axis, step in zip("xyz", reversed(ours["spacing"]), strict=False):
-        restored[axis] = table[COLUMNS[axis]] / step
+        restored[axis] = pd.to_numeric(table[COLUMNS[axis]], errors="coerce") / step
     for name, key in ours["columns"].items():
         restored[name] = table.get(key, np.nan) if isinstance(key, str) else pd.Series(key)
     return Parsed(restored, links, {"t": "t"}, hidden, notes=ours)
@@ -87,7 +89,7 @@ def read(path: File) -> Parsed:
 def _table(elements: list[dict[str, str]], needed: Any) -> pd.DataFrame:
     keys = dict.fromkeys(needed) | {key: None for each in {tuple(e): 0 for e in elements} for key in each}
     return pd.DataFrame(
-        {key: typed(pa.array([each.get(key, "") for each in elements], pa.string())) for key in keys}
+        {key: typed(pa.array([each.get(key) for each in elements], pa.string())) for key in keys}
     )
 
 

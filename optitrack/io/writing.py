@@ -1,6 +1,8 @@
 """A lineage, or bare detections, in the format that a name implies."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -45,19 +47,20 @@ def write(
         tracks of one frame in masks.
     """
     cells = lineage if isinstance(lineage, Detections) else lineage.cells
-    check_output(path, getattr(cells, "sources", ()), format)
+    check_output(path, cells.sources, format)
     check_fit(cells, path, format, interpolate)
     format = format_of(path, format)
     if isinstance(lineage, Detections):
         if format in TABLES:
-            return _write_table(
-                cells.to_dataframe(), {"format": FORMAT, "spacing": cells.spacing}, path, format
-            )
+            facts = {"format": FORMAT, "spacing": cells.spacing}
+            return write_table(annotated(cells.to_dataframe(), facts), path, format)
         lineage = Lineage(cells, [], [])
     if drop_rejected:
         lineage = _without_rejected(lineage)
     if format in TABLES:
-        return _write_table(lineage.to_dataframe(interpolate=interpolate), notes(lineage), path, format)
+        return write_table(
+            annotated(lineage.to_dataframe(interpolate=interpolate), notes(lineage)), path, format
+        )
     return WRITERS[format](_interpolated(lineage) if interpolate else lineage, Path(path))
 
 
@@ -76,12 +79,13 @@ def check_fit(cells: Detections, path: File, format: str | None = None, interpol
         raise ValueError("MOTChallenge cannot hold 3D positions; write CSV, geff or TrackMate XML")
 
 
-def _write_table(table: pd.DataFrame, notes: dict[str, object], path: File, format: str) -> None:
+def annotated(table: pd.DataFrame, notes: Mapping[str, Any]) -> pd.DataFrame:
+    """The table as it is written: with its notes, and any constant z column that reading set aside."""
     if "z" not in table and "input_z" in table and table["input_z"].nunique() <= 1:
-        table.insert(2, "z", table.pop("input_z"))  # Reading set the constant z column aside.
-        notes["spacing"] = [1.0, *np.ravel(notes["spacing"]).tolist()]  # type: ignore[call-overload]
-    table.attrs = {"optitrack": notes}
-    write_table(table, path, format)
+        table.insert(2, "z", table.pop("input_z"))
+        notes = {**notes, "spacing": [1.0, *notes["spacing"]]}
+    table.attrs = {"optitrack": dict(notes)}
+    return table
 
 
 def _without_rejected(lineage: Lineage) -> Lineage:
