@@ -74,7 +74,7 @@ def _link_scores(result: Lineage, truth: Lineage, matching: Matching) -> dict[st
     # An event is right if the detection has all its true children and no others.
     mothers, children = result.source[right], truth.child_counts[truth.source[same[right]]]
     whole = (np.bincount(mothers)[mothers] == children) & (result.child_counts[mothers] == children)
-    hits = result.child_counts[np.unique(mothers[whole])]
+    hits = result.child_counts[np.flatnonzero(np.bincount(mothers[whole]))]
     for event, size in {"move": 1, "division": 2}.items():
         hit, found, true = (
             int((counts.clip(max=2) == size).sum())
@@ -119,7 +119,11 @@ def _starts_track(lineage: Lineage) -> np.ndarray:
 def _challenge_scores(result: Lineage, truth: Lineage, matching: Matching) -> dict[str, float]:
     absent = truth.rejected | np.append(result.rejected, True)[matching.found]
     found = np.where(absent, -1, matching.found)
-    vertices, matched, used = (~truth.rejected).sum(), (found >= 0).sum(), len(np.unique(found[found >= 0]))
+    vertices, matched, used = (
+        (~truth.rejected).sum(),
+        (found >= 0).sum(),
+        np.count_nonzero(np.bincount(found[found >= 0])),
+    )
     vertex_edits = (
         SPLIT * (matched - used)
         + ADD_VERTEX * (vertices - matched)

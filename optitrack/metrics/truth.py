@@ -25,6 +25,8 @@ def read_truth(source: Any, cells: Detections) -> Lineage:
     links = io.read_links(source)
     if "linked" in links:
         links = links[links["linked"].astype(bool)]
+    if links[["source", "target"]].isna().any(axis=None):
+        raise ValueError("a true link has no source or no target")
     try:
         if "input_id" in cells and cells.to_dataframe()["input_id"].is_unique:
             ids = dict(zip(cells["input_id"], cells.ids, strict=True))

@@ -1,5 +1,6 @@
 """One call that draws whatever it is given."""
 
+import importlib
 from functools import singledispatch
 from typing import Any
 
@@ -22,13 +23,16 @@ def plot(result: Any, **settings: Any) -> Figure:
 
     A lineage is drawn as tracks and as a tree. Dots are divisions and crosses are rejected detections. Links
     and divisions of probability under 0.9 are yellow to red. ``images`` and ``frames`` are as in
-    `plot_tracks`.
+    `plot_tracks`. Restorations, segmentations, cuts and selections of regions are drawn stage by stage.
     """
     if isinstance(result, pd.DataFrame) and {"solver", "status", "solve_seconds"} <= set(result):
         return plot_comparison(result, **settings)
-    if not isinstance(getattr(result, "lineage", None), Lineage):
+    if isinstance(getattr(result, "lineage", None), Lineage):
+        return plot(result.lineage, **settings)
+    importlib.import_module("optitrack.plots.imaging")  # It is slow to load, and registers its own types.
+    if (draw := plot.dispatch(type(result))) is plot.dispatch(object):
         raise TypeError(f"plot draws a lineage, a solution or a comparison, not this {type(result).__name__}")
-    return plot(result.lineage, **settings)
+    return draw(result, **settings)
 
 
 @plot.register
