@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from optitrack.io.parsed import notes
+from optitrack.io.writing import annotated
 from optitrack.models.detections import Detections
 from optitrack.models.hypothesis import DIVISION, MERGE, REJECT
 from optitrack.models.lineage import Lineage, Probabilities
@@ -73,7 +75,8 @@ class Streamed(Described):
                 rejected=int((part["track_id"] < 0).sum()),
             )
             done = stop
-            yield part
+            lineage.origin = {heading: self.origin[heading] for heading in ("model", "solver")}
+            yield annotated(part, notes(lineage))
 
     def _renumbered(self, local: np.ndarray, written: np.ndarray) -> np.ndarray:
         """The movie's (track, parent track) for each of a part's own, whose first few are ``written``."""

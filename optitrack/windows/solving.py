@@ -66,7 +66,7 @@ def solve_window(recipe: Recipe, cells: Detections, rows: Window, reach: int) ->
     ``rows`` is the window with each frame replaced by its first row.
     """
     if len(cells) > 20_000:
-        gc.collect()  # Detections and what is derived from them form cycles, which keep the last window alive.
+        gc.collect()  # Detections and what is derived from them form cycles, which keep the last window.
     model = LineageModel(recipe.search(cells), recipe.costs)
     h, holds = model.columns, model.columns.distinct_links[2]
     if reach_of(h) > reach:

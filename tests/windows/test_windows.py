@@ -163,3 +163,14 @@ def test_masks_read_in_blocks_give_the_same_lineage(recipe, tmp_path, monkeypatc
     )
     track_file(masks, tmp_path / "tracks.tif", model=recipe, window=8)
     assert np.array_equal(np.asarray(ot.io.read_movie(tmp_path / "tracks.tif")) > 0, masks > 0)
+
+
+def test_a_streamed_parquet_file_keeps_its_spacing_and_says_it_is_windowed(
+    cells, recipe, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(spool, "TABLE_BYTES", 0)
+    ot.write(ot.Detections(cells.to_dataframe(), spacing=(1, 1.5)), tmp_path / "cells.parquet")
+    track_file(tmp_path / "cells.parquet", tmp_path / "tracks.parquet", model=recipe, window=30)
+    lineage = ot.read_lineage(tmp_path / "tracks.parquet")
+    assert lineage.cells.spacing == (1, 1.5)
+    assert lineage.origin["solver"] == ["native: windowed, feasible"]
