@@ -87,7 +87,7 @@ class Tracklets(Detections):
         )
 
     def hypotheses(self, links: np.ndarray, **more: object) -> Hypotheses:
-        """These (tail, head) links, ``more`` for `Hypotheses.of`, and every tracklet's start, end and reject."""
+        """These (tail, head) links, each tracklet's start, end and reject, and ``more`` for `Hypotheses.of`."""
         tails = np.flatnonzero(self.is_tail)
         reject = np.column_stack([tails, np.searchsorted(self.origin, self.first[tails])])
         ends = {"appear": np.flatnonzero(self.is_head), "disappear": tails, "reject": reject}
@@ -105,7 +105,8 @@ class Gates(Search):
     Parameters
     ----------
     max_distance, max_gap
-        The longest link, and the most frames that it may skip.
+        The longest link, and the most frames that it may skip. A link that skips frames may be longer by the
+        way that either end would have covered in them.
     neighbours
         How many heads a tail looks at in each frame, and how many tails a head.
     divisions, merges
@@ -139,7 +140,7 @@ class Gates(Search):
         )
 
     def links(self, cells: Tracklets, tails: np.ndarray, heads: np.ndarray) -> np.ndarray:
-        """The (tail, head) candidates between the rows of two masks: those nearest to where each is heading."""
+        """The (tail, head) candidates between two masks of rows: those nearest to where each is heading."""
         points, time, pairs = cells.positions, cells.time, []
         steps = range(1, int(min(self.max_gap + 1, time.max(initial=0))) + 1)
         for way, askers, others in ((1, tails, heads), (-1, heads, tails)) if steps else ():
@@ -148,12 +149,13 @@ class Gates(Search):
             corners, nowhen = [points.min(axis=0), points.max(axis=0)], [-2 - len(steps)] * 2
             tree = FrameTree(np.vstack([points[others], corners]), np.append(time[others], nowhen))
             here, now, velocity = points[askers], time[askers], way * cells.velocity(onward=way < 0)[askers]
+            speed = lengths(velocity)
             for step in steps:
-                aim = here + velocity * min(step, 3) / 2
-                found = tree.nearest(aim, now + way * step, self.neighbours, 1.5 * self.max_distance)[1]
+                aim, reach = here + velocity * min(step, 3) / 2, self.max_distance + speed * (step - 1)
+                found = tree.nearest(aim, now + way * step, self.neighbours, 1.5 * reach.max(initial=0))[1]
                 asker, other = found_pairs(found)
+                within = lengths(here[asker] - points[others[other]]) <= reach[asker]
                 asker, other = askers[asker], others[other]
-                within = lengths(points[asker] - points[other]) <= self.max_distance
                 pairs.append((asker[within], other[within])[::way])
         return distinct_pairs(pairs)  # type: ignore[arg-type]
 

@@ -32,8 +32,8 @@ class Cascade(Described):
     constraints
         Links, divisions and detections to force or forbid, by id.
     max_distance
-        The longest link. By default it is twice the distance between neighbours, or eight mean steps if that
-        is more. An animal may go further while it is merged.
+        The longest link between consecutive frames. By default it is twice the distance between neighbours,
+        or eight mean steps if that is more.
     max_gap
         The most frames that a link skips, merges aside. By default 120 for animals and 2 for cells.
     divisions
@@ -112,7 +112,7 @@ class Cascade(Described):
 
     @cached_property
     def hypotheses(self) -> Hypotheses:
-        """The last stage's hypotheses over all the detections, with a move for each link inside a tracklet."""
+        """The last stage's hypotheses over all the detections, and a move for each link in a tracklet."""
         return over_all_detections(self.model.columns)
 
     @cached_property
@@ -131,7 +131,8 @@ class Cascade(Described):
     def _estimates(self) -> list[str]:
         scales, contacts = self._work.scales, self._work.contacts
         return [
-            f"steps of {scales.step:.3g} and neighbours {scales.spacing:.3g} apart; links up to {scales.max_distance:.3g}",
+            f"steps of {scales.step:.3g}, neighbours {scales.spacing:.3g} apart, "
+            f"links up to {scales.max_distance:.3g}",
             f"objects {'divide' if self.divides else 'merge and split again'}: "
             f"{contacts.reversed:,} of {contacts.splits:,} plain splits follow a merge",
         ]

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from optitrack.models.cascade.stages import Scales
-from optitrack.models.cascade.terms import Junction, Prediction, ball, surprise
+from optitrack.models import costs
+from optitrack.models.cascade.stages import SUBSEQUENCE, Scales
+from optitrack.models.cascade.terms import Junction, Prediction, Resemblance, ball, surprise
 from optitrack.models.costs.batch import lengths
 from optitrack.models.detections import Detections
 from optitrack.models.neighbours import FrameTree
-from optitrack.models.tracklets import starts, successors
+from optitrack.models.tracklets import Tracklets, starts, successors
 
 SAMPLE = 1500
 LAGS = (1, 2, 4, 10, 30)
@@ -20,8 +21,12 @@ def fit_prediction(cells: Detections, previous: np.ndarray, scales: Scales) -> P
     """The likeliest `Prediction` for stretches of these tracks, one lag at a time."""
     following, axes, step = successors(previous), len(cells.axes), scales.step
     rows = np.flatnonzero((previous >= 0) & (following >= 0))
-    rows = np.sort(np.random.default_rng(0).choice(rows, min(len(rows), SAMPLE), replace=False))
+    rows = np.sort(np.random.default_rng(0).choice(rows, min(len(rows), 20 * SAMPLE), replace=False))
     velocity = scales.tracklets(cells, previous, rows=rows).velocity() / step
+    # The few fast objects are the hard ones, so each gets a share of the sample that grows with its speed.
+    share = np.cumsum(1 + lengths(velocity).clip(max=10))
+    kept = np.unique(np.searchsorted(share, np.linspace(0, share.max(initial=0), SAMPLE * (len(rows) > 0))))
+    rows, velocity = rows[kept], velocity[kept]
     fits, later = {}, rows
     for lag in range(1, LAGS[-1] + 1):
         onward = (following[later] >= 0) & (cells.time[later] - cells.time[rows] < lag)
@@ -56,6 +61,39 @@ def _fit_lag(moved: np.ndarray, travel: np.ndarray, floor: float) -> tuple[float
     return best[0], *np.exp(best[1:])
 
 
+def fit_resemblance(cells: Detections, previous: np.ndarray) -> list[Resemblance]:
+    """A term for the ``area`` column, if there is one and it tells objects apart."""
+    rows = np.flatnonzero(previous >= 0)
+    if "area" not in cells or cells["area"].dtype.kind not in "iuf" or len(rows) < 30:
+        return []
+    if not (np.isfinite(cells["area"]) & (cells["area"] > 0)).all():
+        return []
+    rows = np.random.default_rng(0).choice(rows, SAMPLE)
+    before, after = (np.log(cells["area"][each].astype(float)) for each in (previous[rows], rows))
+    same, strangers = (np.quantile(np.abs(after - each), 0.75) / 1.4 for each in (before, before[::-1]))
+    return [Resemblance(max(same, 0.05), strangers)] if strangers > max(same, 0.05) else []
+
+
+def fit_ends(cells: Detections, previous: np.ndarray, width: float) -> list[costs.Cost]:
+    """The costs of starting and ending, from how often lasting tracks do at the border and elsewhere."""
+    first, length = starts(previous)
+    lasting, border = (length >= 5)[first], cells.border_distance < width
+    heads, tails = (
+        (previous < 0) & (cells.time > 0),
+        (successors(previous) < 0) & (cells.time < cells.time[-1]),
+    )
+    # Divisions leave loose heads that are no appearances, so the rarer kind of end stands for both.
+    inner, outer = (
+        np.log(
+            (np.count_nonzero(zone) + 200)
+            / (min(np.count_nonzero(zone & end) for end in (heads, tails)) + 0.5)
+        )
+        for zone in (lasting & ~border, lasting & border)
+    )
+    outer = min(outer, inner)
+    return [costs.Appear(outer), costs.Disappear(outer), (inner - outer) * costs.Border(width)]
+
+
 @dataclass(frozen=True, eq=False)
 class Contacts:
     """The places where two detections plainly become one, or one becomes two.
@@ -76,10 +114,11 @@ class Contacts:
     apart: np.ndarray
     off: np.ndarray
 
-    @property
-    def are_divisions(self) -> bool:
-        """Cells become more without having merged. Animals mostly part because they met."""
-        return self.reversed < 0.3 * self.splits and self.merges < 0.9 * self.splits
+    def are_divisions(self, spacing: float) -> bool:
+        """Animals mostly part because they met. Cells become more, or replace others in packed tissue."""
+        packed = self.splits >= 10 and np.median(self.apart) > 0.6 * spacing
+        more = self.splits - self.merges > min(self.merges, 3 * np.sqrt(self.splits + self.merges))
+        return self.reversed < 0.4 * self.splits and bool(more or packed)
 
     def junction(self, prediction: Prediction, scales: Scales, *, divisions: bool) -> Junction:
         """The term that prices junctions like these. Daughters have no velocity from before they exist."""
@@ -113,20 +152,27 @@ def find_contacts(cells: Detections, previous: np.ndarray) -> Contacts:
 
 
 def reopened(
-    cells: Detections, previous: np.ndarray, tails: np.ndarray, heads: np.ndarray, reach: float
+    ends: Tracklets, previous: np.ndarray, tails: np.ndarray, heads: np.ndarray, reach: float
 ) -> np.ndarray:
-    """``previous`` without the links that these loose ends might have a claim on.
+    """``previous`` without the links that the ``ends`` in two masks might have a claim on.
 
-    An early link from a mother to one daughter would hide the division, and one into a blob the merge. So
-    each tail cuts the way into its two nearest detections a frame later, and each head likewise.
+    An early link from a mother to one daughter would hide the division, and one into a blob the merge. So a
+    tail cuts the ways into the detections of the next frame that are nearest to where it is and to where it
+    is heading, and a head likewise.
     """
-    cut, following = previous.copy(), successors(previous)
-    for way, ends in ((1, tails), (-1, heads)):
-        for rows in np.split(ends, np.flatnonzero(np.diff(ends // 200_000)) + 1) if len(ends) else ():
-            start, stop = np.searchsorted(cells.time, cells.time[rows[[0, -1]]] + [-1, 2])
+    cells, cut, following = ends.whole, previous.copy(), successors(previous)
+    for way, loose in ((1, np.flatnonzero(tails)), (-1, np.flatnonzero(heads))):
+        velocity = way * ends.velocity(onward=way < 0)
+        seams = np.flatnonzero(np.diff(ends.origin[loose] // SUBSEQUENCE)) + 1
+        for rows in np.split(loose, seams) if len(loose) else ():
+            start, stop = np.searchsorted(cells.time, ends.time[rows[[0, -1]]] + [-1, 2])
             tree = FrameTree(cells.positions[start:stop], cells.time[start:stop])
-            near = tree.nearest(cells.positions[rows], cells.time[rows] + way, 2, reach)[1]
-            near = near[near >= 0] + start
-            near = near if way > 0 else following[near]
-            cut[near[near >= 0]] = -1
+            for share in (0, 1):
+                step, limit = share * velocity[rows], reach + share * lengths(velocity[rows])
+                distance, near = tree.nearest(
+                    ends.positions[rows] + step, ends.time[rows] + way, 2, limit.max()
+                )
+                near = near[distance <= limit[:, None]] + start
+                near = near if way > 0 else following[near]
+                cut[near[near >= 0]] = -1
     return cut

@@ -7,15 +7,22 @@ from functools import cached_property
 import numpy as np
 
 from optitrack.models import costs
-from optitrack.models.cascade.calibration import Contacts, find_contacts, fit_prediction, reopened
+from optitrack.models.cascade.calibration import (
+    Contacts,
+    find_contacts,
+    fit_ends,
+    fit_prediction,
+    fit_resemblance,
+    reopened,
+)
 from optitrack.models.cascade.identities import Passages, through_merges
 from optitrack.models.cascade.stages import SHORT_GAP, Draft, Scales, draft, smooth
-from optitrack.models.cascade.terms import Absence, Junction, Prediction, Settled
+from optitrack.models.cascade.terms import Absence, Junction, Prediction, Resemblance, Settled
 from optitrack.models.constraints import Constraint
 from optitrack.models.detections import Detections
 from optitrack.models.neighbours import distinct_pairs
 from optitrack.models.tracklet_model import TrackletModel, TrackletSolution
-from optitrack.models.tracklets import Gates, ports, successors
+from optitrack.models.tracklets import Gates, Tracklets, ports, predecessors, successors
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +51,11 @@ class Groundwork:
 
     @cached_property
     def divides(self) -> bool:
-        return self.contacts.are_divisions if self.divisions is None else bool(self.divisions)
+        return (
+            self.contacts.are_divisions(self.scales.spacing)
+            if self.divisions is None
+            else bool(self.divisions)
+        )
 
     @cached_property
     def prediction(self) -> Prediction:
@@ -55,80 +66,95 @@ class Groundwork:
         return self.contacts.junction(self.prediction, self.scales, divisions=self.divides)
 
     @cached_property
-    def terms(self) -> list[costs.Cost]:
-        """What every model after the draft shares. A track is false if that is cheaper than its two ends."""
-        return [
-            self.prediction,
-            Absence(3),
-            costs.Appear(3),
-            costs.Disappear(3),
-            3 * costs.Border(max(3 * self.scales.step, self.junction.separation)),
-            costs.Reject(3),
-            2 * costs.Column("tracklet_length", "reject"),
-        ]
+    def resemblance(self) -> list[Resemblance]:
+        return fit_resemblance(self.cells, self.draft.previous)
+
+    def _terms(self, tracks: np.ndarray) -> list[costs.Cost]:
+        """What every model after the draft shares, with ends as rare as in these tracks.
+
+        A tracklet is false if that is cheaper than explaining its ends.
+        """
+        ends = fit_ends(self.cells, tracks, max(3 * self.scales.step, self.junction.separation))
+        false = [costs.Reject(3), 2 * costs.Column("tracklet_length", "reject")]
+        return [self.prediction, *self.resemblance, Absence(4.5), *ends, *false]
 
     @cached_property
     def firm(self) -> np.ndarray:
         """The draft's links that stand: those with no rival, and no loose end nearby."""
-        cells, (previous, _, firm) = self.cells, self.draft
-        kept = np.where(firm, previous, -1)
-        steady = smooth(cells, self.draft, self.scales)
-        kept[steady] = previous[steady]
-        unbroken = np.where(cells.time - cells.time[previous] == 1, previous, -1)
-        tails, heads = np.flatnonzero(successors(unbroken) < 0), np.flatnonzero(unbroken < 0)
-        return reopened(cells, kept, tails, heads, 1.5 * self.junction.separation)
+        kept = np.where(self.draft.firm, self.draft.previous, -1)
+        steady = smooth(self.cells, self.draft, self.scales)
+        kept[steady] = self.draft.previous[steady]
+        return self._reopened(kept, self.draft.previous)
 
-    def _association(self, previous: np.ndarray, constraints: Sequence[Constraint] = ()) -> TrackletModel:
-        """All five hypotheses under the widest gates, with velocities from the draft."""
+    def _reopened(self, firm: np.ndarray, tracks: np.ndarray) -> np.ndarray:
+        unbroken = np.where(self.cells.time - self.cells.time[tracks] == 1, tracks, -1)
+        ends = self.scales.tracklets(self.cells, unbroken, tracks)
+        return reopened(ends, firm, ends.is_tail, ends.is_head, 1.5 * self.junction.separation)
+
+    def _association(self, tracklets: Tracklets, constraints: Sequence[Constraint] = ()) -> TrackletModel:
+        """All five hypotheses, under the widest gates."""
+        short = (2 if self.max_gap is None else self.max_gap) if self.divides else SHORT_GAP
         gates = Gates(
             self.scales.max_distance,
-            min(
-                self.scales.max_gap,
-                2 if self.divides and self.max_gap is None else np.inf if self.divides else SHORT_GAP,
-            ),
+            min(self.scales.max_gap, short),
             merges=not self.divides,
             sibling_distance=2.5 * self.junction.separation,
-            sibling_gap=int(self.divides),
+            sibling_gap=1,
         )
-        tracklets = self.scales.tracklets(self.cells, previous, self.draft.previous)
-        terms = [*self.terms, self.junction, costs.Division(3), costs.Merge(3)]
+        terms = [*self._terms(self.draft.previous), self.junction, costs.Division(4), costs.Merge(4)]
         return TrackletModel(gates(tracklets), terms, constraints)
+
+    @cached_property
+    def context(self) -> np.ndarray:
+        """Links to measure velocities along: the draft's, as one association corrects them."""
+        tracklets = self.scales.tracklets(self.cells, self.firm, self.draft.previous)
+        return predecessors(self._association(tracklets).solve(self.solver).lineage)
 
     @cached_property
     def merged(self) -> TrackletSolution:
         """Animals' tracks, with their merges and splits."""
-        return self._association(self.firm).solve(self.solver)
+        firm, following = self._reopened(self.firm, self.context), successors(self.context)
+        # A blob may last a single frame, so each track's first and last detections are set free.
+        firm[(following < 0) | (self.context[self.context] < 0)] = -1
+        return self._association(self.scales.tracklets(self.cells, firm, self.context)).solve(self.solver)
 
     @cached_property
     def passages(self) -> Passages:
-        return through_merges(self.merged.lineage, self.scales, [self.prediction], self.solver)
+        return through_merges(
+            self.merged.lineage, self.scales, self.prediction, self.resemblance, self.solver
+        )
+
+    @cached_property
+    def closing_terms(self) -> list[costs.Cost]:
+        """The terms once a first closing has shown how seldom animals really come and go."""
+        tracks = np.maximum(self.passages.runs, self.passages.settled)
+        return self._terms(predecessors(self._closing(self._terms(tracks)).solve(self.solver).lineage))
 
     def last_model(self, constraints: Sequence[Constraint]) -> TrackletModel:
-        """The model whose solution is the result.
+        """The model whose solution is the result: the association for cells, and the closing for animals."""
+        if not self.divides:
+            return self._closing(self.closing_terms, constraints)
+        tracklets = self.scales.tracklets(self.cells, self._cut(self.firm, constraints), self.context)
+        return self._association(tracklets, constraints)
 
-        For cells it is the association itself. For animals it keeps the ways through merges unless a
-        constraint objects, and joins what is still loose across long gaps.
-        """
-        if self.divides:
-            return self._association(self._cut(self.firm, constraints), constraints)
-        runs, links, rivals, _ = self.passages
+    def _closing(self, terms: list[costs.Cost], constraints: Sequence[Constraint] = ()) -> TrackletModel:
+        """Keep the ways through merges unless a constraint objects, and join loose ends across long gaps."""
+        runs, settled, rivals, _ = self.passages
         ends = self.scales.tracklets(self.cells, self._cut(runs, constraints), runs)
-        settled = np.full(len(runs), -1, np.int32)
-        settled[links[:, 1]] = links[:, 0]
         loose = (
             ends.is_tail & (successors(settled)[ends.origin] < 0),
             ends.is_head & (settled[ends.origin] < 0),
         )
-        real = ~self.merged.lineage.rejected[ends.origin]
+        real, joined = ~self.merged.lineage.rejected[ends.origin], np.flatnonzero(settled >= 0)
         gates = Gates(self.scales.max_distance, self.scales.max_gap, neighbours=2)
         pairs = [
             gates.links(ends, loose[0] & real, loose[1] & real),
             replace(gates, max_gap=min(gates.max_gap, 1)).links(ends, *loose),
-            np.searchsorted(ends.origin, np.vstack([links, rivals])),
+            np.searchsorted(ends.origin, np.vstack([np.column_stack([settled[joined], joined]), rivals])),
         ]
         h = ends.hypotheses(distinct_pairs([(each[:, 0], each[:, 1]) for each in pairs]))
         # Only constraints can make an animal divide.
-        return TrackletModel(h, [*self.terms, 40 * Settled(settled), costs.Division(100)], constraints)
+        return TrackletModel(h, [*terms, 40 * Settled(settled), costs.Division(100)], constraints)
 
     def _cut(self, previous: np.ndarray, constraints: Sequence[Constraint]) -> np.ndarray:
         """``previous``, open wherever a constraint speaks and where its detections might go instead."""
@@ -137,9 +163,8 @@ class Groundwork:
             np.unique(self.cells.rows(np.array([id for each in named for id in each[side]], int)))
             for side in (0, 1)
         )
-        cut, after = (
-            reopened(self.cells, previous, tails, heads, self.scales.spacing / 2),
-            successors(previous)[tails],
-        )
+        ends = self.scales.tracklets(self.cells, previous, rows=np.union1d(tails, heads))
+        masks = np.isin(ends.origin, tails), np.isin(ends.origin, heads)
+        cut, after = reopened(ends, previous, *masks, self.scales.spacing / 2), successors(previous)[tails]
         cut[heads], cut[after[after >= 0]] = -1, -1
         return cut

@@ -8,29 +8,34 @@ import numpy as np
 
 from optitrack.models import costs
 from optitrack.models.cascade.stages import Scales
+from optitrack.models.cascade.terms import Absence, Prediction, Resemblance
 from optitrack.models.lineage import Lineage
 from optitrack.models.tracklet_model import TrackletModel
-from optitrack.models.tracklets import predecessors
+from optitrack.models.tracklets import Tracklets, predecessors, successors
 
 #: The most merged tracks in a row that an identity is followed through.
 DEEPEST = 12
+#: Frames over which an animal's area is averaged.
+AVERAGED = 20
 
 
 class Passages(NamedTuple):
     """One-to-one tracks, in rows of the whole movie.
 
-    ``runs`` holds the row before each row within unmerged stretches and blobs, and ``links`` the (source,
-    target) pairs that join those. ``rivals`` holds every pair that could have, and ``sureness`` gives the
+    ``runs`` holds the row before each row within unmerged stretches and blobs, and ``settled`` the row
+    before each of their heads. ``rivals`` holds every pair that could have, and ``sureness`` gives the
     rows where an identity comes out again with the probability that it is the right one.
     """
 
     runs: np.ndarray
-    links: np.ndarray
+    settled: np.ndarray
     rivals: np.ndarray
     sureness: Callable[[], tuple[np.ndarray, np.ndarray]]
 
 
-def through_merges(lineage: Lineage, scales: Scales, terms: Sequence[costs.Cost], solver: str) -> Passages:
+def through_merges(
+    lineage: Lineage, scales: Scales, prediction: Prediction, resemblance: Sequence[Resemblance], solver: str
+) -> Passages:
     """Turn merges and the splits after them into plain links.
 
     A track that starts with a merge or ends with a split is a blob of several animals. Each animal that
@@ -62,21 +67,45 @@ def through_merges(lineage: Lineage, scales: Scales, terms: Sequence[costs.Cost]
 
     pairs = np.array(list(paths), int).reshape(-1, 2)
     h = ends.hypotheses(pairs, appear=np.unique(pairs[:, 1]), disappear=np.unique(pairs[:, 0]), reject=())
-    solution = TrackletModel(h, [*terms, _unmatched]).solve(solver)
-    links, taken = [], set()
+    terms = [prediction, Absence(0), _unmatched, *(_build(ends, each) for each in resemblance)]
+    solution = TrackletModel(h, terms).solve(solver)
+    settled, taken = np.full_like(runs, -1), set()
     for entry, leaving in pairs[solution.x[: len(pairs)] > 0].tolist():
         kept = [head for head in paths[entry, leaving] if head not in taken]
         taken.update(kept)
-        links += zip([entry, *tail_of[kept]], [*kept, leaving], strict=True)
+        settled[ends.origin[[*kept, leaving]]] = ends.origin[[entry, *tail_of[kept]]]
     return Passages(
         runs,
-        ends.origin[np.array(links, int).reshape(-1, 2)],
+        settled,
         ends.origin[np.vstack([pairs, np.column_stack([source, target])])],
         lambda: (ends.origin[solution.joints.target], solution.joints.probabilities.link),
     )
 
 
+def _build(ends: Tracklets, resemblance: Resemblance) -> costs.Cost:
+    """`Resemblance` between areas averaged over the frames before and after, which halves their noise."""
+    means = []
+    for path in (ends.previous, successors(ends.previous)):
+        rows, total, count = ends.origin, np.zeros(len(ends)), np.zeros(len(ends))
+        for _ in range(AVERAGED):
+            total, count = (
+                total + (rows >= 0) * np.log(ends.whole["area"][rows], dtype=float),
+                count + (rows >= 0),
+            )
+            rows = np.where(rows >= 0, path[rows], -1)
+        means.append((total / count, count))
+    (before, count_before), (after, count_after) = means
+
+    @costs.term("link")
+    def build(h: costs.Batch) -> np.ndarray:
+        tail, head = h.source.rows, h.target.rows
+        share = 0.25 + (1 / count_before[tail] + 1 / count_after[head]) / 2
+        return resemblance.of_change(after[head] - before[tail], share * resemblance.same**2)
+
+    return build
+
+
 @costs.term("appear", "disappear")
 def _unmatched(h: costs.Batch) -> np.ndarray:
     """Where more go in than come out, a brief track is the likelier to have been no animal."""
-    return 6 + np.log(h.source["tracklet_length"].clip(max=30))
+    return 2 + 2.5 * np.log(h.source["tracklet_length"].clip(max=30))

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from optitrack.models.costs.appearance import Size
 from optitrack.models.costs.batch import Batch, Side, lengths
 from optitrack.models.costs.cost import Cost
 from optitrack.models.parts import register
 
 #: Degrees of freedom of the Student's t errors. Few, since animals take off without warning.
 TAILS = 3.0
+#: How often an object goes anywhere within its reach, as when it bounces off a wall.
+TURNS = 0.2
 
 
 def surprise(squared: np.ndarray, variance: np.ndarray | float, axes: int) -> np.ndarray:
@@ -79,7 +82,9 @@ class Prediction(Cost):
         for side, span in ((h.source, "frames_before"), (h.target, "frames_after")):
             travel, known = _velocity(side, onward=side is h.target) * h.elapsed[:, None], side[span] > 0
             error = lengths(h.displacement - persistence[:, None] * travel)
-            total += known * surprise(error**2, noise**2 + (drift * lengths(travel)) ** 2, axes)
+            steady = surprise(error**2, noise**2 + (drift * lengths(travel)) ** 2, axes)
+            turned = surprise(h.distance**2, spread**2 + lengths(travel) ** 2 / 2, axes)
+            total -= known * np.logaddexp(-steady, np.log(TURNS) - turned)
             count += known
         blind = surprise(h.distance**2, spread**2, axes)
         return np.where(count > 0, total / count.clip(1), blind) - np.log(self.volume)
@@ -116,6 +121,32 @@ class Junction(Cost):
         errors = lengths((a + b) / 2 - one.position), (lengths(a - b) - self.separation).clip(0) / 2
         room = np.log(ball(self.separation, axes) / self.volume**2)
         return surprise(errors[0] ** 2 + errors[1] ** 2, variance, axes) + room
+
+
+@register
+@dataclass(frozen=True)
+class Resemblance(Cost):
+    """How unlikely a change of ``area`` is, against the difference between strangers.
+
+    ``same`` and ``strangers`` are the scales of ln(after / before) for one object over a frame, and for two
+    objects. Siblings count together.
+    """
+
+    same: float
+    strangers: float
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return Size().kinds
+
+    def __call__(self, h: Batch) -> np.ndarray:
+        variance = np.minimum(self.same**2 * np.sqrt(h.elapsed), self.strangers**2)
+        return self.of_change(Size()(h), variance, 0.15 * (h.kind in ("division", "merge")))
+
+    def of_change(self, change: np.ndarray, variance: np.ndarray | float, slack: float = 0.0) -> np.ndarray:
+        """The cost of these log ratios, if one object's have this variance. ``slack`` blurs both cases."""
+        same, strangers = variance + slack**2, self.strangers**2 + slack**2
+        return surprise(change**2, same, 1) - surprise(change**2, strangers, 1)
 
 
 @register

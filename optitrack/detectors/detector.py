@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from optitrack import io
 from optitrack.detectors import examples as marking
 from optitrack.detectors.examples import Examples, grey
 from optitrack.detectors.pixels import blobs_of
@@ -59,7 +60,7 @@ class Detector(Described, ABC):
     ) -> None:
         if size is not None and not 1 <= size <= 500:
             raise ValueError(f"size is an animal's width, from 1 to 500 pixels; got {size}")
-        self.size, self.dark, self.roi = size, dark, None if roi is None else np.asarray(roi)
+        self.size, self.dark, self.roi = size, dark, roi
         self.fitted: dict[str, Any] = {}
 
     @abstractmethod
@@ -73,14 +74,14 @@ class Detector(Described, ABC):
     def fit(
         self,
         movie: Movie,
-        dots: pd.DataFrame | Detections | None = None,
+        dots: pd.DataFrame | Detections | str | os.PathLike[str] | None = None,
         *,
         masks: Mapping[int, np.ndarray] | None = None,
     ) -> Self:
-        """Learn from ``dots`` (columns ``t, y, x``) on the animals of a few frames, or from their ``masks``."""
+        """Learn from ``dots`` (``t, y, x``) on the animals of a few frames, or from ``masks`` by frame."""
         frames, sign = _opened(movie), {True: 1, False: -1, None: None}[self.dark]
         if dots is not None and masks is None:
-            examples = marking.from_dots(frames, dots, self.size, sign)
+            examples = marking.from_dots(frames, io.read_detections(dots), self.size, sign)
         elif masks is not None and dots is None:
             examples = marking.from_masks(frames, masks, sign)
         else:
@@ -104,7 +105,10 @@ class Detector(Described, ABC):
         def detections() -> Detections:
             table = pd.DataFrame(np.concatenate([np.empty((0, 3)), *found]), columns=["y", "x", "area"])
             table.insert(0, "t", np.repeat(np.arange(len(found)), [len(each) for each in found]))
-            return Detections(table.astype({"area": np.int32}), images=frames, extent=(len(frames), *shape))
+            spacing = getattr(frames, "spacing", None)
+            return Detections(
+                table.astype({"area": np.int32}), spacing, images=frames, extent=(len(frames), *shape)
+            )
 
         for t in progress(range(len(frames)), "Detecting"):
             try:
@@ -112,7 +116,7 @@ class Detector(Described, ABC):
                 if frame.shape != shape:
                     raise ValueError(f"its shape is {frame.shape}, and the first frame's is {shape}")
             except (ValueError, OSError) as error:
-                cause = str(error) if hasattr(error, "frame") else f"cannot read frame {t}: {error}"
+                cause = str(error) if hasattr(error, "frame") else f"the movie fails at frame {t}: {error}"
                 raise IncompleteMovieError(cause, detections()) from error
             blobs = blobs_of(*self._classified(frame), inside)
             found.append(
@@ -123,34 +127,33 @@ class Detector(Described, ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted detector as JSON."""
         self._require_fit()
-        roi: Any = None if self.roi is None else self.roi.tolist()
-        if self.roi is not None and self.roi.ndim == 2:
-            changes = np.flatnonzero(np.diff(self.roi.ravel() != 0, prepend=False))
-            roi = {"shape": self.roi.shape, "changes": changes.tolist()}
+        roi: Any = None if self.roi is None else np.asarray(self.roi).tolist()
+        if np.ndim(roi) == 2:
+            changes = np.flatnonzero(np.diff(np.ravel(roi) != 0, prepend=False))
+            roi = {"shape": np.shape(roi), "changes": changes.tolist()}
         document = {"format": FORMAT, "detector": type(self).__name__, "roi": roi, "fitted": self.fitted}
         with whole_file(path) as scratch:
             scratch.write_text(json.dumps(document), encoding="utf-8")
 
-    @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Detector":
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
         """The detector that `save` wrote."""
-        from optitrack.detectors import ALBP, LBP, TLBP, Otsu
-
         try:
             document = json.loads(Path(path).read_bytes())
             if document["format"] != FORMAT:
                 raise ValueError(
                     f"it has format {document['format']}, and this version reads format {FORMAT}"
                 )
-            kind = {each.__name__: each for each in (ALBP, TLBP, LBP, Otsu)}[document["detector"]]
+            if document["detector"] != cls.__name__:
+                raise ValueError(f"it holds the kind {document['detector']}")
             if isinstance(roi := document["roi"], dict):
                 flips = np.bincount(roi["changes"], minlength=np.prod(roi["shape"]))
                 roi = (np.cumsum(flips) % 2 > 0).reshape(roi["shape"])
-            detector = kind(roi=roi)
-            detector.fitted = {key: _like(like, document["fitted"][key]) for key, like in kind.learns.items()}
+            detector = cls(roi=roi)
+            detector.fitted = {key: _like(like, document["fitted"][key]) for key, like in cls.learns.items()}
         except (KeyError, TypeError, ValueError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise ValueError(f"{path} is not a saved detector: {cause}") from error
+            raise ValueError(f"{path} is not a saved {cls.__name__} detector: {cause}") from error
         return detector
 
     def summary(self) -> Mapping[str, Sequence[object]]:
@@ -167,11 +170,11 @@ class Detector(Described, ABC):
             raise ValueError("the detector is not fitted: call fit with some dots or masks first")
 
     def _inside(self, shape: tuple[int, ...]) -> np.ndarray:
-        if self.roi is not None and self.roi.shape == shape:
-            return self.roi != 0
-        inside = np.full(shape, self.roi is None)
-        if self.roi is not None and self.roi.shape == (4,) and (self.roi >= 0).all():
-            top, left, bottom, right = self.roi.astype(int)
+        roi, inside = np.asarray(self.roi), np.full(shape, self.roi is None)
+        if roi.shape == shape:
+            inside = roi != 0
+        elif roi.shape == (4,) and (roi >= 0).all():
+            top, left, bottom, right = roi.astype(int)
             inside[top:bottom, left:right] = True
         if not inside.any():
             raise ValueError(
@@ -182,11 +185,7 @@ class Detector(Described, ABC):
 
 
 def _opened(movie: Movie) -> Frames:
-    if isinstance(movie, str | os.PathLike):
-        from optitrack.io import read_movie
-
-        return read_movie(movie)
-    return movie
+    return io.read_movie(movie) if isinstance(movie, str | os.PathLike | np.ndarray) else movie
 
 
 def _like(example: Any, value: Any) -> Any:

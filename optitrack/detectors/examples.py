@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from scipy import ndimage
 from scipy.spatial import cKDTree
 
@@ -67,11 +66,8 @@ def grey(frame: np.ndarray) -> np.ndarray:
     return frame
 
 
-def from_dots(
-    movie: Frames, dots: pd.DataFrame | Detections, size: float | None, sign: int | None
-) -> Examples:
+def from_dots(movie: Frames, dots: Detections, size: float | None, sign: int | None) -> Examples:
     """Grow each dot into the pixels that have over half of its animal's contrast."""
-    dots = dots if isinstance(dots, Detections) else Detections(dots)
     if not len(dots):
         raise ValueError("there are no dots: mark some animals, with a row of t, y, x for each")
     points, limits = np.column_stack([dots.t, dots["y"], dots["x"]]), (len(movie), *grey(movie[0]).shape)
@@ -82,7 +78,7 @@ def from_dots(
             f"dots lie outside the movie: {shown}. It has t from 0 to {limits[0] - 1}, "
             f"y (the row) from 0 to {limits[1] - 1} and x (the column) from 0 to {limits[2] - 1}"
         )
-    marked = [(grey(movie[t]).astype(np.float32), points[dots.frames[t], 1:]) for t in _few(dots.frames)]
+    marked = [(image, points[dots.frames[t], 1:]) for t, image in _read(movie, dots.frames).items()]
     scale, sign = _blob_scale(marked, size, sign)
     return _measured([_grown(sign * image, clicks, scale) for image, clicks in marked], sign)
 
@@ -90,10 +86,10 @@ def from_dots(
 def from_masks(movie: Frames, masks: Mapping[int, np.ndarray], sign: int | None) -> Examples:
     """Take the non-zero pixels of each frame's mask as they are."""
     frames, contrast = [], 0.0
-    for t in _few(masks):
-        if not 0 <= t < len(movie) or np.shape(masks[t]) != grey(movie[t]).shape:
-            raise ValueError(f"the mask for frame {t} fits no frame of the movie")
-        image, mask = grey(movie[t]).astype(np.float32), np.asarray(masks[t]) != 0
+    if misfits := [t for t in masks if not 0 <= t < len(movie) or np.shape(masks[t]) != np.shape(movie[0])]:
+        raise ValueError(f"the mask for frame {listed(misfits)} fits no frame of the movie")
+    for t, image in _read(movie, masks).items():
+        mask = np.asarray(masks[t]) != 0
         if mask.any():
             labels, count = ndimage.label(mask, EIGHT)
             centres = np.array(ndimage.center_of_mass(mask, labels, range(1, count + 1)))
@@ -105,9 +101,20 @@ def from_masks(movie: Frames, masks: Mapping[int, np.ndarray], sign: int | None)
     return _measured([Example(sign * each.image, each.mask, each.centres) for each in frames], sign)
 
 
-def _few(frames: Mapping[int, object]) -> list[int]:
-    """More frames would add time and little else."""
-    return sorted(frames)[:: -(-len(frames) // MOST_FRAMES) or 1]
+def _read(movie: Frames, marked: Mapping[int, object]) -> dict[int, np.ndarray]:
+    """A few of the marked frames, spread evenly; more would add time and little else.
+
+    In a damaged movie those before the damage will do, so that it can still be searched that far.
+    """
+    images: dict[int, np.ndarray] = {}
+    for t in sorted(marked)[:: -(-len(marked) // MOST_FRAMES) or 1]:
+        try:
+            images[t] = grey(movie[t]).astype(np.float32)
+        except (ValueError, OSError):
+            if not images:
+                raise
+            break
+    return images
 
 
 def _blob_scale(

@@ -13,7 +13,7 @@ SET = np.arange(256) > 0
 
 
 class Otsu(Detector):
-    """The dark class of each frame's Otsu threshold. Fitting tunes an offset to it, and the limits on area."""
+    """The dark class of each frame's Otsu threshold. Fitting tunes an offset and the limits on area."""
 
     learns: ClassVar[dict[str, Any]] = Detector.learns | {"offset": 0.0}
 

@@ -8,3 +8,4 @@ from .masks import sacc as sacc
 from .matching import Matching as Matching
 from .matching import match as match
 from .scores import evaluate as evaluate
+from .statistics import track_statistics as track_statistics

@@ -1,16 +1,20 @@
 """How well tracks keep to one object each: purity, effectiveness, MOTA and IDF1."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
+from scipy.spatial import cKDTree
 
 from optitrack.models.lineage import Lineage
+from optitrack.solvers.dispatch import solve
+from optitrack.solvers.forms.assignment import Assignment
 
 BOX = ["height", "width"]
+#: Points that are searched at a time.
+BLOCK = 200_000
 
 
 def identity_scores(
@@ -44,26 +48,24 @@ def identity_scores(
     ours, theirs = _points(result), _points(truth)
     if max_distance is None and not all(name in table for name in BOX for table in (ours, theirs)):
         raise ValueError("give max_distance: how far a point may be from the true one that it stands for")
+    if max_distance is not None and not 0 <= max_distance < np.inf:
+        raise ValueError(f"max_distance must be a finite number from 0 up, not {max_distance}")
     if ("z" in ours) != ("z" in theirs):
         raise ValueError("only one of the result and the truth has a z column")
     track, thing = (np.unique(table["track_id"], return_inverse=True)[1] for table in (ours, theirs))
     last, switches = np.full(thing.max(initial=-1) + 1, -1), 0
     matched, near = [np.empty((2, 0), int)], [np.empty((2, 0), int)]
-    for true_rows, rows, distance in _distances(theirs, ours, max_distance, min_iou):
-        things, tracks, able = thing[true_rows], track[rows], np.isfinite(distance)
-        i, j = np.nonzero(able)
-        near.append(np.stack([things[i], tracks[j]]))
+    for i, j, distance in _close_pairs(theirs, ours, max_distance, min_iou):
+        near.append(np.stack([thing[i], track[j]]))
         # An object stays with its last track for as long as that is close enough.
-        stays = last[things[i]] == tracks[j]
-        j, first = np.unique(j[stays], return_index=True)
-        i = i[stays][first]
-        able[i], able[:, j] = False, False
-        if able.any():
-            a, b = linear_sum_assignment(np.where(able, distance, 2 * distance[able].sum() + 1))
-            a, b = a[able[a, b]], b[able[a, b]]
-            switches += np.count_nonzero(last[things[a]] >= 0)
-            last[things[a]], i, j = tracks[b], np.append(i, a), np.append(j, b)
-        matched.append(np.stack([things[i], tracks[j]]))
+        stays = np.flatnonzero(last[thing[i]] == track[j])
+        stays = stays[np.unique(j[stays], return_index=True)[1]]
+        if len(stays) < len(i):
+            free = np.flatnonzero(~np.isin(i, i[stays]) & ~np.isin(j, j[stays]))
+            new = free[_closest_matching(i[free], j[free], distance[free])]
+            switches += int(np.count_nonzero(last[thing[i[new]]] >= 0))
+            last[thing[i[new]]], stays = track[j[new]], np.append(stays, new)
+        matched.append(near[-1][:, stays])
 
     shape = (len(last) + 1, track.max(initial=-1) + 2)  # Never empty.
     together, close = (
@@ -100,24 +102,44 @@ def _points(tracks: Lineage | pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _distances(
+def _close_pairs(
     first: pd.DataFrame, second: pd.DataFrame, max_distance: float | None, min_iou: float
-) -> Iterator[tuple[slice, slice, np.ndarray]]:
-    """For each frame of both: its rows in each, and their distances, infinite where they cannot match."""
-    columns = ["y", "x", *BOX] if max_distance is None else [axis for axis in "zyx" if axis in first]
-    values, frames = (
-        [table[columns].to_numpy(float) for table in (first, second)],
-        np.intersect1d(first["t"], second["t"]),
+) -> Iterator[tuple[np.ndarray, ...]]:
+    """Frame by frame, the rows of the two tables that could match, and their distances."""
+    axes = [axis for axis in "zyx" if axis in first]
+    a, b = (table[axes].to_numpy(float) for table in (first, second))
+    times = [table["t"].to_numpy() for table in (first, second)]
+    if max_distance is None:
+        sizes = [table[BOX].to_numpy(float) for table in (first, second)]
+    reach = 1.5 * max(each.max(initial=0) for each in sizes) if max_distance is None else max_distance
+    starts = [*np.unique(times[0][::BLOCK]), np.inf]
+    for block in pairwise(starts):
+        (i0, i1), (j0, j1) = (np.searchsorted(t, block) for t in times)
+        # Frames are set further apart than anything that could match.
+        trees = [
+            cKDTree(np.column_stack([(t[rows] - block[0]) * (2 * reach + 1), points[rows]]))
+            for t, points, rows in ((times[0], a, slice(i0, i1)), (times[1], b, slice(j0, j1)))
+        ]
+        pairs = np.sort(trees[0].sparse_distance_matrix(trees[1], reach, output_type="ndarray"))
+        i, j, distance = pairs["i"] + i0, pairs["j"] + j0, pairs["v"]
+        if max_distance is None:
+            distance = 1 - _iou(np.hstack([a[i, -2:], sizes[0][i]]), np.hstack([b[j, -2:], sizes[1][j]]))
+            i, j, distance = (each[distance <= 1 - min_iou] for each in (i, j, distance))
+        cuts = np.flatnonzero(np.diff(times[0][i])) + 1
+        yield from zip(*(np.split(each, cuts) for each in (i, j, distance)), strict=True)
+
+
+def _closest_matching(i: np.ndarray, j: np.ndarray, distance: np.ndarray) -> np.ndarray:
+    """A mask of as many pairs as can be matched one to one, with the least total distance."""
+    (_, i, rivals_i), (_, j, rivals_j) = (
+        np.unique(side, return_inverse=True, return_counts=True) for side in (i, j)
     )
-    edges = [
-        np.searchsorted(table["t"], frames, side) for table in (first, second) for side in ("left", "right")
-    ]  # type: ignore[call-overload]
-    for a_start, a_stop, b_start, b_stop in zip(*edges, strict=True):
-        a, b = values[0][a_start:a_stop], values[1][b_start:b_stop]
-        distance, limit = (
-            (1 - _iou(a[:, None], b), 1 - min_iou) if max_distance is None else (cdist(a, b), max_distance)
-        )
-        yield slice(a_start, a_stop), slice(b_start, b_stop), np.where(distance <= limit, distance, np.inf)
+    if len(rivals_i) == len(rivals_j) == len(i):
+        return np.ones(len(i), bool)
+    alone = np.full(len(rivals_i) + len(rivals_j), distance.sum() + 1)
+    left = np.concatenate([i, np.arange(len(rivals_i)), np.full(len(rivals_j), -1)])
+    right = np.concatenate([j, np.full(len(rivals_i), -1), np.arange(len(rivals_j))])
+    return solve(Assignment(np.append(distance, alone), left, right)).x[: len(i)] > 0
 
 
 def _iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -129,7 +151,7 @@ def _iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _heaviest_matching(weights: sparse.csr_array) -> float:
-    """The most weight in a one-to-one matching, where each row may also take a column of its own for nothing."""
+    """The most weight in a one-to-one matching. Each row may take a column of its own for nothing."""
     lifted = weights.copy()
     lifted.data += 1  # An entry of zero would be no edge.
     graph = sparse.hstack([lifted, sparse.eye_array(weights.shape[0])], format="csr")

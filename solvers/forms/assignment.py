@@ -35,7 +35,7 @@ class Assignment(Form):
         )
 
     def widen(self) -> MinCostFlow:
-        """Each left node sends one unit and each right node takes one. A last node serves those left alone."""
+        """Each left node sends one unit and each right node takes one. A last node serves the lone ones."""
         hub = 2 * (max(self.left.max(initial=-1), self.right.max(initial=-1)) + 1)
         tail = np.where(self.left < 0, hub, 2 * self.left + 1)
         head = np.where(self.right < 0, hub, 2 * self.right)
