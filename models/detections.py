@@ -195,8 +195,10 @@ def _with_coordinates(table: pd.DataFrame, axes: Sequence[str]) -> pd.DataFrame:
     if missing := [name for name in ("t", *axes) if name not in table]:
         raise ValueError(f"detections need the column {listed(missing)}; found {listed(table.columns, 20)}")
     for name in ("t", *axes):
+        if name == "t" and table[name].dtype == np.int64:
+            continue
         values = pd.to_numeric(table[name], errors="coerce").to_numpy(float, na_value=np.nan)
-        bad = ~np.isfinite(values) | ((values != np.round(values)) & (name == "t"))
+        bad = ~np.isfinite(values) | (name == "t" and values != np.round(values))
         if bad.any():
             what = "a whole frame number" if name == "t" else "a finite number"
             raise ValueError(f"{name} is not {what} in row {listed(np.flatnonzero(bad))} (counting from 0)")
@@ -209,8 +211,8 @@ def _with_ids(table: pd.DataFrame) -> pd.DataFrame:
     usable = (
         ids is not None
         and ids.dtype.kind in "iuf"
-        and bool((ids.notna() & (ids >= 0) & (ids < 2**63) & (ids % 1 == 0)).all())
-        and ids.is_unique
+        and bool((ids.notna() & (ids >= 0) & (ids < 2**63) & (ids.dtype.kind != "f" or ids % 1 == 0)).all())
+        and pd.Index(ids).is_unique
     )
     for name in (*RESERVED, *["id"] * (not usable)):
         if name in table:

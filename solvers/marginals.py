@@ -9,14 +9,23 @@ from optitrack.solvers.native.system import ALL_BUT_ONE, NONE, ONE, OTHER, Lines
 
 #: Odds are kept between this and its inverse.
 LEAST = 1e-60
+SOFTNESS = 0.25
 
 
 class Propagation:
-    """Belief propagation over rows of the given kinds, which keeps its messages from one update to the next."""
+    """Fractional belief propagation over rows of the given kinds, which keeps its messages between updates.
+
+    Plain belief propagation ends up certain of one side of any short cycle, as where two cells could swap.
+    Giving each column back ``SOFTNESS`` of the entropy that it discounts makes that case exact, and errs
+    towards doubt where there is no cycle.
+    """
 
     def __init__(self, rows: Lines, kinds: np.ndarray, size: int) -> None:
         self.rows, self.kinds = rows, kinds
-        self.cost, self.odds, self.rivals = np.zeros(size), np.ones(size), np.ones(len(rows.indices))
+        self.odds, self.rivals = np.ones(size), np.ones(len(rows.indices))
+        #: What the log-odds hold apart from the messages.
+        self.own = np.zeros(size)
+        self.keep = 1 / (1 + SOFTNESS * (np.bincount(rows.indices, minlength=size) - 1).clip(0))
 
     @classmethod
     def of_partition(cls, matrix: sparse.csr_array) -> "Propagation":
@@ -26,14 +35,16 @@ class Propagation:
     def update(self, cost: np.ndarray, passes: int) -> np.ndarray:
         """The probability of each column under these costs."""
         cost = cost.clip(-100, 100)
-        self.odds *= np.exp(self.cost - cost)
-        self.cost = cost
-        _propagate(self.rows, self.kinds, self.odds, self.rivals, passes)
+        for done in range(passes):
+            messages = np.log(self.odds) - self.own
+            logits = (messages - cost) * self.keep
+            self.own, self.odds = logits - messages, np.exp(logits)
+            _propagate(self.rows, self.kinds, self.odds, self.rivals, done % 2 == 1)
         return self.odds / (1 + self.odds)
 
 
 def marginals(program: BinaryProgram, start: object = None, passes: int = 20) -> np.ndarray:
-    """Marginal probabilities by belief propagation, which is exact where the rows form no cycle.
+    """Approximate marginal probabilities, by `Propagation`.
 
     It heeds the rows that choose none, one, at most one, or all but one of their columns, and takes any
     other row at its price. ``start`` is the state of a native solve.
@@ -46,25 +57,22 @@ def marginals(program: BinaryProgram, start: object = None, passes: int = 20) ->
 
 
 @kernel
-def _propagate(rows: Lines, kinds: np.ndarray, odds: np.ndarray, rivals: np.ndarray, passes: int) -> None:
+def _propagate(rows: Lines, kinds: np.ndarray, odds: np.ndarray, rivals: np.ndarray, backwards: bool) -> None:
     """In each row, divide each column's odds by the summed odds of its rivals, which ``rivals`` remembers."""
     starts, columns, _ = rows
-    for done in range(passes):
-        for k in range(len(kinds)):
-            row = len(kinds) - 1 - k if done % 2 else k
-            if kinds[row] == OTHER:
-                continue
-            inverted, empty = kinds[row] == ALL_BUT_ONE, kinds[row] == NONE
-            best, rest = 0.0, 1 / LEAST if empty else 0.0  # Apart, so that no subtraction loses the rest.
-            for entry in range(starts[row], starts[row + 1]):
-                own = (
-                    rivals[entry] / odds[columns[entry]] if inverted else rivals[entry] * odds[columns[entry]]
-                )
-                rivals[entry] = own = min(max(own, LEAST), 1 / LEAST)
-                rest += min(best, own)
-                best = max(best, own)
-            for entry in range(starts[row], starts[row + 1]):
-                own = rivals[entry]
-                rivals[entry] = max(rest + (best - own), LEAST)
-                share = 0.0 if empty else own / rivals[entry]
-                odds[columns[entry]] = 1 / share if inverted else share
+    for k in range(len(kinds)):
+        row = len(kinds) - 1 - k if backwards else k
+        if kinds[row] == OTHER:
+            continue
+        inverted, empty = kinds[row] == ALL_BUT_ONE, kinds[row] == NONE
+        best, rest = 0.0, 1 / LEAST if empty else 0.0  # Apart, so that no subtraction loses the rest.
+        for entry in range(starts[row], starts[row + 1]):
+            own = rivals[entry] / odds[columns[entry]] if inverted else rivals[entry] * odds[columns[entry]]
+            rivals[entry] = own = min(max(own, LEAST), 1 / LEAST)
+            rest += min(best, own)
+            best = max(best, own)
+        for entry in range(starts[row], starts[row + 1]):
+            own = rivals[entry]
+            rivals[entry] = max(rest + (best - own), LEAST)
+            share = own / rivals[entry]
+            odds[columns[entry]] = 1 / share if inverted else share

@@ -1,20 +1,11 @@
-"""The model behind `optitrack.track`, which takes its scales from the movie."""
+"""The model behind `optitrack.track`, which calibrates itself on each movie.
 
-import numpy as np
+`movie` puts the detections in a canonical form, and `first_pass` links them with plain costs. Then, several
+times over, `features` describes every candidate against what the believed links say of the movie (`motion`,
+`history`, `company`), and `networks` turn that into costs. `calibration` runs it all, and `model` hands it over.
+"""
 
-from optitrack.models import costs
-from optitrack.models.detections import Detections
-from optitrack.models.lineage_model import LineageModel
-from optitrack.models.neighbours import FrameTree
-from optitrack.models.search import hypotheses
+from optitrack.models.default.model import Calibrated, Plausible, default_model
+from optitrack.models.default.overrides import Overrides
 
-
-def default_model(cells: Detections, **overrides: float) -> LineageModel:
-    """A model for these detections that needs no parameters."""
-    distances = FrameTree(cells.positions, cells.time).nearest(cells.positions, cells.time + 1, 1)[0]
-    steps = distances[np.isfinite(distances) & (distances > 0)]
-    step = float(np.median(steps)) if len(steps) else 1.0
-    terms = [costs.Distance(step), costs.Gap(3), costs.Division(3), costs.Appear(8), costs.Disappear(8)]
-    return LineageModel(
-        hypotheses(cells, 12 * step, max_gap=1, neighbours=3), [*terms, costs.DivisionGeometry(2 * step)]
-    )
+__all__ = ["Calibrated", "Overrides", "Plausible", "default_model"]

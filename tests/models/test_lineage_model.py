@@ -106,12 +106,12 @@ def test_the_optimum_is_that_of_all_lineages(seed):
             assert all(best(named[:k] + named[k + 1 :]) is not None for k in range(len(named)))
 
 
-def test_probabilities_equal_enumeration_on_a_tree():
-    cells = points((0, 0), (0, 3), (1, 1))
-    terms = [costs.Distance(), costs.Appear(2), costs.Disappear(2)]
-    lineage = ot.LineageModel(ot.hypotheses(cells), terms).solve().lineage
-    weights = np.exp([-(1 + 2), -(2 + 2), -6])  # The first source links, the second does, or neither.
-    assert lineage.links.probability.tolist() == pytest.approx([weights[0] / weights.sum()])
+@pytest.mark.parametrize("weight", [0.1, 1, 3])
+def test_the_probability_of_a_swap_equals_enumeration(weight):
+    cells = points((0, 0), (0, 1), (1, 0), (1, 1))
+    terms = [weight * costs.Distance(), costs.Appear(9), costs.Disappear(9)]
+    lineage = ot.LineageModel(ot.hypotheses(cells, divisions=False), terms).solve().lineage
+    assert lineage.links.probability.tolist() == pytest.approx([1 / (1 + np.exp(-2 * weight))] * 2, abs=2e-3)
 
 
 def test_probabilities_obey_constraints_and_survive_huge_costs():
@@ -121,7 +121,7 @@ def test_probabilities_obey_constraints_and_survive_huge_costs():
     forced = ot.LineageModel(
         model.hypotheses, TERMS, [constraints.Link(0, 3), constraints.NoLink(1, 3)]
     ).solve()
-    assert forced.lineage.links.set_index("target").probability[3] == pytest.approx(1)
+    assert forced.lineage.links.set_index("target").probability[3] == pytest.approx(1, abs=1e-4)
     assert forced.probabilities[forced.model.columns.linking(1, 3)] == pytest.approx(0)
 
 
