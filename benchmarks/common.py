@@ -15,6 +15,7 @@ import typer
 import optitrack as ot
 
 T = TypeVar("T")
+HELD_OUT = Path(__file__).parent / "pretraining" / "held-out"
 Data = Annotated[Path, typer.Option(exists=True, help="The folder of real data, which holds lineage/.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the rows as JSON.")]
 Only = Annotated[list[str] | None, typer.Option("--case", help="Run only this case. May be repeated.")]
@@ -48,6 +49,13 @@ class Case:
     @cached_property
     def truth(self) -> "ot.Lineage":
         return ot.Lineage.from_links(self.read(), pd.read_csv(self.folder / "links.csv"))
+
+    def default_model(self, cells: "ot.Detections | None" = None) -> "ot.LineageModel":
+        """The default model, on networks that never saw this case's family if there are such."""
+        networks = HELD_OUT / f"{self.family}.npz"
+        return ot.default_model(
+            self.truth.cells if cells is None else cells, networks=networks if networks.exists() else None
+        )
 
     @property
     def peers(self) -> pd.Series:

@@ -1,0 +1,1 @@
+"""Fitting the default model's networks to simulated movies and real cases."""
