@@ -1,10 +1,15 @@
 from .backend import Backend as Backend
 from .comparison import compare as compare
 from .dispatch import solve as solve
+from .forms.antichain import Antichain as Antichain
 from .forms.binary import BinaryProgram as BinaryProgram
 from .forms.binary import Rows as Rows
+from .forms.cut import MinCut as MinCut
 from .forms.flow import MinCostFlow as MinCostFlow
 from .forms.form import Form as Form
+from .forms.quadratic import NonnegativeQP as NonnegativeQP
+from .forms.quadratic import Square as Square
+from .operators import Operator as Operator
 from .result import Answer as Answer
 from .result import Options as Options
 from .result import Result as Result
