@@ -7,8 +7,8 @@ from optitrack.models.default.candidates import ByKind, Candidates
 from optitrack.models.default.motion import Motion
 from optitrack.models.default.movie import Movie
 
-#: Candidates are dropped if they are less probable than these even when the costs are scaled by DOUBT.
-LEAST_LINK, LEAST_DIVISION, DOUBT = 2e-3, 4e-4, 0.6
+#: Candidates are dropped if they are less probable than these while beliefs are still loose.
+LEAST_LINK, LEAST_DIVISION = 3e-3, 7e-4
 
 
 def plain_costs(motion: Motion, candidates: Candidates) -> ByKind:
@@ -46,5 +46,5 @@ def first_pass(movie: Movie) -> tuple[Motion, Candidates]:
         for _ in range(2):
             motion = motion.updated(candidates.believe(plain_costs(motion, candidates), 4))
     candidates = Candidates.near(movie, motion.flow, thorough=True)
-    believed = candidates.believe(ByKind(*(DOUBT * cost for cost in plain_costs(motion, candidates))), 2).of
+    believed = candidates.believe(plain_costs(motion, candidates), 2).of
     return motion, candidates.keep(believed.link > LEAST_LINK, believed.division > LEAST_DIVISION)
