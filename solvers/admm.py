@@ -57,6 +57,16 @@ def iterate(form: NonnegativeQP, start: np.ndarray | None) -> Iterator[tuple[np.
         seen = fft.irfft2(spectrum * waves, shape)
         states.append(seen if start is None else seen + weight * (seen - target) / penalty)
     scratch, relaxation = np.empty_like(spectrum), np.float32(0)
+
+    def objective(feasible: np.ndarray) -> float:
+        at = fft.rfft2(feasible)
+        value = (linear * feasible).sum(dtype=float) + (uniform * (at.real**2 + at.imag**2)).sum(dtype=float)
+        for waves, weight, target, _ in copies:
+            residual = fft.irfft2(np.multiply(at, waves, out=scratch), shape, overwrite_x=True) - target
+            value += (weight * residual * residual).sum(dtype=float)
+        return float(value)
+
+    largest = 0.0
     for look in count():
         inverse = 1 / (curvature + rho)
         for _ in range(STRIDE):
@@ -71,12 +81,10 @@ def iterate(form: NonnegativeQP, start: np.ndarray | None) -> Iterator[tuple[np.
             spectrum, relaxation = total, RELAXATION
             x = fft.irfft2(spectrum, shape)
         feasible = np.maximum(bound + x - np.maximum(bound - shift, 0) - shift, 0)
-        at = fft.rfft2(feasible)
-        value = (linear * feasible).sum(dtype=float) + (uniform * (at.real**2 + at.imag**2)).sum(dtype=float)
-        for waves, weight, target, _ in copies:
-            residual = fft.irfft2(np.multiply(at, waves, out=scratch), shape, overwrite_x=True) - target
-            value += (weight * residual * residual).sum(dtype=float)
-        yield feasible, float(value)
+        # While the copies disagree, the objective can stand still although the multipliers are on the move.
+        largest = max(largest, float(np.linalg.norm(x)))
+        if np.linalg.norm(x - feasible) <= 0.02 * largest or look > 100:
+            yield feasible, objective(feasible)
 
         # The best penalty is in proportion to the size of the bound's multiplier over that of x.
         if look in (0, 1, 3, 7):

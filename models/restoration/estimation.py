@@ -28,24 +28,25 @@ def _busiest(flat: np.ndarray) -> np.ndarray:
 def is_bright(flats: Sequence[np.ndarray]) -> bool:
     """Whether cells are bright in these phase-contrast frames.
 
-    Coming from the quiet background one meets the halo first, and the cell is of the other sign. Each pixel has
-    one vote, so a few dazzling mitotic cells cannot win.
+    Coming from the quiet background one meets the halo first, and the cell is of the other sign. Contrast is capped
+    and each pixel has one vote, so a few dazzling mitotic cells cannot win.
     """
     lead = 0.0
     for flat in flats:
         smooth = ndimage.uniform_filter(flat, 3)
+        smooth = np.tanh(smooth / (2 * min(typical(smooth), typical(-smooth)) or 1))
         slope = ndimage.maximum_filter(np.hypot(ndimage.sobel(smooth, 0), ndimage.sobel(smooth, 1)), 5)
         floor = float(np.quantile(thinned(slope), 0.25))
         busy = ndimage.binary_fill_holes(slope > max(0.4 * typical(slope - floor) + floor, 1e-6))
         rim, inside = busy & ~ndimage.minimum_filter(busy, 5), ndimage.minimum_filter(busy, 11)
         if rim.any() and inside.any():
             lead += np.sign(smooth[inside]).mean() - np.sign(smooth[rim]).mean()
-    return bool(lead > 0)
+    return bool(lead > 0.1 * len(flats))  # In doubt, dark: positive phase contrast is far commoner.
 
 
 def shear_angle(flats: Sequence[np.ndarray]) -> float:
     """The DIC angle. The spectrum, which is empty across the shear, gives a start; the misfit gives the rest."""
-    flats, moment = [_busiest(flat) for flat in flats], 0j
+    flats, moment = [ndimage.gaussian_filter(_busiest(flat), 1) for flat in flats], 0j
     for flat in flats:
         waves = fft.fftfreq(flat.shape[1]) + 1j * fft.fftfreq(flat.shape[0])[:, None]
         band = (np.abs(waves) > 0.01) & (np.abs(waves) < 0.15)
@@ -54,7 +55,7 @@ def shear_angle(flats: Sequence[np.ndarray]) -> float:
     @cache
     def misfit(angle: float) -> float:
         models = (
-            RestorationModel([Data(flat, DIC(angle)), 0.05 * Smoothness(), 0.02 * Sparsity()])
+            RestorationModel([Data(flat, DIC(angle, 1.5)), 0.05 * Smoothness(), 0.02 * Sparsity()])
             for flat in flats
         )
         return sum(model.solve(gap=2e-3).objective for model in models)

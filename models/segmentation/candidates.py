@@ -63,12 +63,13 @@ class Candidates(Described):
         # Neither one dazzling cell nor the noise of an empty frame may set the scale.
         low, high = np.quantile(thinned(image), [0.01, 0.99])
         grain = rough / (2 * np.sqrt(np.pi) * sigma) ** (raw.ndim / 2)
-        least = max(20 * grain, (image.max() - low) / 4, 1e-5 * abs(low))
-        image = ((image - low) / (max(high - low, least) or 1)).astype(np.float32)
+        scale = max(high - low, 20 * grain, (image.max() - low) / 4, 1e-5 * abs(low)) or 1
+        image = ((image - low) / scale).astype(np.float32)
         levels = (image.clip(0) * LEVELS + 0.00123).astype(np.uint16)
         tree = ComponentTree.of(levels)
 
-        large = tree.area >= max(bounds[0] * area, 3)
+        clear = np.median(thinned(image)) + 4.5 * grain / scale
+        large = (tree.area >= max(bounds[0] * area, 3)) & (tree.peak > clear * LEVELS)
         nodes = np.flatnonzero(large & (tree.area <= min(bounds[1] * area, raw.size - 1)))
         # A region changes little with the threshold where its boundary is steep and short. That is far less noisy
         # than a count of pixels. Summed over a region, the Laplacian leaves only the steps across its boundary.

@@ -84,6 +84,11 @@ class ComponentTree:
         return Shapes(runs.astype(np.int32), np.searchsorted(first, starts))
 
     @cached_property
+    def peak(self) -> np.ndarray:
+        """The highest level within each node."""
+        return _highest(self.parent, self.level.copy())
+
+    @cached_property
     def largest_child(self) -> np.ndarray:
         """The child of each node that has the most pixels, or −1 for a leaf."""
         best = np.full(len(self), -1)
@@ -193,4 +198,11 @@ def _sums(parent: np.ndarray, node_of: np.ndarray, values: np.ndarray) -> np.nda
 def _inherited(parent: np.ndarray, values: np.ndarray) -> np.ndarray:
     for node in range(len(parent) - 2, -1, -1):
         values[node] += values[parent[node]]
+    return values
+
+
+@njit(cache=True, nogil=True)
+def _highest(parent: np.ndarray, values: np.ndarray) -> np.ndarray:
+    for node in range(len(parent) - 1):
+        values[parent[node]] = max(values[parent[node]], values[node])
     return values

@@ -27,11 +27,9 @@ from optitrack.models.segmentation.tree import ComponentTree
 
 STAGES = ("normal", "transitional", "mitotic")
 #: Regions of a higher Ψ are not counted, even where it is least.
-UNSTABLE = 0.8
+UNSTABLE = 0.7
 #: The share of a region's pixels that must stand out from the background.
-STANDING_OUT = 0.8
-#: The share of pixels at each extreme that become seeds.
-SEEDS = 0.1
+STANDING_OUT = 0.6
 #: In cell diameters: how near the members of a cluster are, and how wide it may grow before it is tiled.
 LINKAGE, TILE = 3, 16
 
@@ -45,9 +43,10 @@ class Segmentation(Described):
     solution
         The cut between cell and halo. Its ``model`` can be changed, solved again or given to `compare`.
     mean, accumulated
-        I_m, the mean exposure less its background; and I_A, the number of stable regions over each pixel.
+        I_m, the mean exposure less its background; and I_A, the stable dark regions over each pixel less the
+        bright ones.
     clusters, seeds
-        The cluster of each pixel with I_A > 0; and 2 on cell seeds, 1 on halo seeds.
+        The cluster of each pixel in a stable region; and 2 where all of those are dark, 1 where all are bright.
     """
 
     solution: GraphCutSolution
@@ -73,7 +72,7 @@ class Segmentation(Described):
         halos, cells = np.zeros_like(self.labels), self.labels > 0
         if cells.any():
             halo, rim = (
-                (self.accumulated > 0) & (self.mean > 0) & ~cells,
+                (self.clusters > 0) & (self.mean > 0) & ~cells,
                 cells & ~ndimage.binary_erosion(cells),
             )
             reach = 2 * _diameter(self.labels)
@@ -142,15 +141,15 @@ def segment(
     # The small offset keeps values that lie on a threshold on one side of it at any bit depth.
     levels = (ndimage.uniform_filter(stack, (1, 3, 3)) / step + 0.00123).astype(np.uint8)
     dark = _accumulated(levels.max() - levels, mean < -faint, min_area)
-    accumulated = dark + _accumulated(levels, mean > faint, min_area)
+    light = _accumulated(levels, mean > faint, min_area)
+    accumulated = dark - light
 
-    parts = ndimage.label(accumulated)[0]
-    clusters = _clusters(parts, _diameter(label_cells(dark > 0, min_area)))
-    seeds = _seeds(parts, mean, accumulated)
+    clusters = _clusters(ndimage.label(dark + light)[0], _diameter(label_cells(dark > 0, min_area)))
+    seeds = (OBJECT * (light == 0) + BACKGROUND * (dark == 0)) * (clusters > 0)
+    # The cube root keeps a pixel under one region well apart from those of the other sign.
+    features = np.dstack([mean, np.cbrt(accumulated, dtype=np.float32)])
     terms = [Mixture(seeds, clusters), smoothness * Contrast()]
-    model = GraphCutModel(
-        np.dstack([mean, accumulated.astype(np.float32)]), terms, where=parts, channels=True
-    )
+    model = GraphCutModel(features, terms, where=clusters, channels=True)
     return Segmentation(model.solve(solver), mean, accumulated, clusters, seeds, min_area, ratios)
 
 
@@ -214,16 +213,3 @@ def _clusters(parts: np.ndarray, diameter: float) -> np.ndarray:
     return np.append(0, 1 + np.unique(np.column_stack([cluster, tile]), axis=0, return_inverse=True)[1])[
         parts
     ]
-
-
-def _seeds(parts: np.ndarray, mean: np.ndarray, accumulated: np.ndarray) -> np.ndarray:
-    """Cell seeds have the highest I_A or lowest I_m of their part, and halo seeds the reverse. I_m's sign decides."""
-    inside = parts > 0
-    extremity = pd.DataFrame({"count": accumulated[inside], "darkness": -mean[inside]}).groupby(parts[inside])
-    low, high = (extremity.transform("quantile", q).to_numpy() for q in (SEEDS, 1 - SEEDS))
-    values, dark = extremity.obj.to_numpy(), mean[inside] < 0
-    seeds = np.zeros(parts.shape, np.uint8)
-    seeds[inside] = OBJECT * ((values >= high).any(axis=1) & dark) + BACKGROUND * (
-        (values <= low).any(axis=1) & ~dark
-    )
-    return seeds

@@ -4,6 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
+from optitrack.models.segmentation.tree import ComponentTree
+
+#: Two peaks are two cells if the pass between them is under this share of the lower one.
+PASS = 0.6
+
 
 def closed(image: np.ndarray, width: int) -> np.ndarray:
     """The image with its valleys filled, up to this width."""
@@ -17,6 +22,21 @@ def label_cells(mask: np.ndarray, min_area: int) -> np.ndarray:
     kept = np.bincount(parts.ravel()) >= min_area
     kept[0] = False
     return (np.cumsum(kept, dtype=np.int32) * kept)[parts]
+
+
+def split_cells(labels: np.ndarray, image: np.ndarray, min_area: int) -> np.ndarray:
+    """The labels, with cells that touch parted along the deep valleys of a nonnegative image."""
+    from skimage.segmentation import watershed
+
+    if not labels.any():
+        return labels
+    levels = (np.sqrt(image / (image.max() or 1)) * 200 + 1).astype(np.uint8) * (labels > 0)
+    tree = ComponentTree.of(levels)
+    tall = (tree.level[tree.parent] < np.sqrt(PASS) * tree.peak) & (tree.area >= min_area)
+    tall[-1] = False
+    tops = tall & (np.bincount(tree.parent, tall, len(tree)) == 0)
+    markers = ndimage.label(tree.coverage(np.flatnonzero(tops)))[0]
+    return watershed(~levels, markers, mask=labels > 0)
 
 
 def measure(labels: np.ndarray, **images: np.ndarray) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from optitrack.imaging.labels import closed, label_cells, measure
+from optitrack.imaging.labels import closed, label_cells, measure, split_cells
 from optitrack.imaging.settings import Calibration, estimated, flattened, single_terms, solve_rounds
 from optitrack.models.model import Described
 from optitrack.models.restoration import RestorationModel, RestorationSolution
@@ -55,7 +55,8 @@ class Restoration(Described):
     @cached_property
     def labels(self) -> np.ndarray:
         """The cells, numbered from 1."""
-        return label_cells(self._mask(self.image), self.calibration.min_area)
+        image, least = closed(self.image, self.calibration.closing), self.calibration.min_area
+        return split_cells(label_cells(self._mask(self.image), least), image, least)
 
     @cached_property
     def cells(self) -> pd.DataFrame:

@@ -48,10 +48,18 @@ def plot_restoration(result: Restoration) -> Figure:
 def plot_segmentation(result: Segmentation) -> Figure:
     """The mean exposure, the stable regions, their clusters, the seeds, the cut and the stages."""
     figure, axes = _panels(6, result.mean.shape)
-    titles = ["mean exposure, flattened", "", "clusters", "seeds", "cut", f"{len(result.cells):,} cells"]
+    titles = [
+        "mean exposure, flattened",
+        "stable regions: dark (purple), bright",
+        "clusters",
+        "seeds",
+        "cut",
+        f"{len(result.cells):,} cells",
+    ]
     for each, title in zip(axes, titles, strict=True):
         _show(each, result.mean, title)
-    _show(axes[1], result.accumulated, f"stable regions: 0 to {result.accumulated.max()} deep", "magma")
+    deepest = np.abs(result.accumulated).max() or 1
+    axes[1].imshow(result.accumulated, "PuOr", vmin=-deepest, vmax=deepest)
     axes[2].imshow(
         np.ma.masked_where(result.clusters == 0, result.clusters % 10), "tab10", interpolation="nearest"
     )
@@ -112,7 +120,12 @@ def _panels(count: int, shape: tuple[int, ...]) -> tuple[Figure, list[Axes]]:
     rows = 1 if count <= 4 else 2
     columns, height = -(-count // rows), 3.4 * np.clip(shape[0] / shape[1], 0.4, 1.6) + 0.3
     figure, grid = plt.subplots(
-        rows, columns, figsize=(3.4 * columns, rows * height), sharex=True, sharey=True, layout="constrained"
+        rows,
+        columns,
+        figsize=(3.4 * columns, rows * height + 0.4),
+        sharex=True,
+        sharey=True,
+        layout="compressed",
     )
     for axes in grid.flat:
         axes.set_axis_off()
