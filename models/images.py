@@ -124,7 +124,7 @@ class TermModel(Model[S]):
         return self.with_terms(list(named.values()))
 
     def _explanation(self, values: Sequence[float]) -> pd.DataFrame:
-        """A row for each term, given its weighted value: its weight, that value and its share of their sizes."""
+        """A row for each term: its weight, its weighted value, and that value's share of their sizes."""
         share = np.abs(values) / (np.abs(values).sum() or 1)
         columns = {"weight": [term.weight for term in self.terms], "value": values, "share": share}
         return pd.DataFrame(columns, index=pd.Index(self.term_names, name="term"))

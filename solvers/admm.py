@@ -1,7 +1,7 @@
 """Over-relaxed ADMM for a nonnegative QP whose operators are all convolutions.
 
-Each square with a weight or a target that varies over the grid gets a copy z = A x of its own, and so does the
-bound x ≥ 0. What remains for x is diagonal in Fourier space, so a step costs the same for any kernel. The
+Each square with a weight or a target that varies over the grid gets a copy z = A x of its own, and so does
+the bound x ≥ 0. What remains for x is diagonal in Fourier space, so a step costs the same for any kernel. The
 iteration is in Douglas and Rachford's form, which keeps one float32 grid s per copy: z = prox(s).
 """
 
@@ -19,7 +19,7 @@ from optitrack.solvers.operators import Convolution
 RELAXATION = np.float32(1.8)
 #: Steps between looks at the objective.
 STRIDE = 4
-#: The penalties on a square's copy and at first on the bound's, relative to the mean weight and the mean curvature.
+#: The penalty on a square's copy over its mean weight, and the first on the bound's over the mean curvature.
 COPY, BOUND = 0.5, 0.025
 
 

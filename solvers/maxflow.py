@@ -1,7 +1,7 @@
 """Boykov and Kolmogorov's (2004) maximum flow, in float64.
 
-Search trees grow from the source and from the sink. Where they meet, flow is pushed along the path; nodes that
-this cuts off find new parents, so the trees are never built again.
+Search trees grow from the source and from the sink. Where they meet, flow is pushed along the path; nodes
+that this cuts off find new parents, so the trees are never built again.
 """
 
 import numpy as np

@@ -165,7 +165,7 @@ def _real(folder: Path) -> Rows:
 def _fitted_baseline(
     filters: Sequence[Callable[[np.ndarray], np.ndarray]], images: Images, masks: Images, half: int
 ) -> float:
-    """The test Dice of the filter that does best in training, with masks made and fitted as a restoration's are."""
+    """The test Dice of the filter that trains best, with masks fitted as a restoration's are."""
 
     def dice(apply: Callable[[np.ndarray], np.ndarray], fit: dict[str, Any], part: slice) -> float:
         found = [closed(apply(image), fit["closing"]) > fit["threshold"] for image in images[part]]

@@ -8,6 +8,19 @@ from optitrack.solvers.forms.quadratic import Square
 from optitrack.solvers.operators import Convolution, Matrix, Operator
 
 __all__ = [
-    "DIC", "Canvas", "Convolution", "Data", "Matrix", "Operator", "Optics", "PhaseContrast", "RestorationModel",
-    "RestorationSolution", "RestorationTerm", "Smoothness", "Sparsity", "Square", "flatten",
-]  # fmt: skip
+    "DIC",
+    "Canvas",
+    "Convolution",
+    "Data",
+    "Matrix",
+    "Operator",
+    "Optics",
+    "PhaseContrast",
+    "RestorationModel",
+    "RestorationSolution",
+    "RestorationTerm",
+    "Smoothness",
+    "Sparsity",
+    "Square",
+    "flatten",
+]

@@ -28,8 +28,8 @@ def _busiest(flat: np.ndarray) -> np.ndarray:
 def is_bright(flats: Sequence[np.ndarray]) -> bool:
     """Whether cells are bright in these phase-contrast frames.
 
-    Coming from the quiet background one meets the halo first, and the cell is of the other sign. Contrast is capped
-    and each pixel has one vote, so a few dazzling mitotic cells cannot win.
+    Coming from the quiet background one meets the halo first, and the cell is of the other sign. Contrast is
+    capped and each pixel has one vote, so a few dazzling mitotic cells cannot win.
     """
     lead = 0.0
     for flat in flats:
@@ -45,7 +45,7 @@ def is_bright(flats: Sequence[np.ndarray]) -> bool:
 
 
 def shear_angle(flats: Sequence[np.ndarray]) -> float:
-    """The DIC angle. The spectrum, which is empty across the shear, gives a start; the misfit gives the rest."""
+    """The DIC angle of least misfit. The spectrum, which is empty across the shear, gives a start."""
     flats, moment = [ndimage.gaussian_filter(_busiest(flat), 1) for flat in flats], 0j
     for flat in flats:
         waves = fft.fftfreq(flat.shape[1]) + 1j * fft.fftfreq(flat.shape[0])[:, None]

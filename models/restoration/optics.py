@@ -25,7 +25,7 @@ def _offsets(reach: int) -> np.ndarray:
 @register
 @dataclass(frozen=True)
 class PhaseContrast(Optics):
-    """±(δ − a / Σa), where a is the squared obscured Airy pattern of the phase ring (Yin, Kanade and Chen 2012).
+    """±(δ − a / Σa), where a is the phase ring's squared Airy pattern (Yin, Kanade and Chen 2012).
 
     Parameters
     ----------

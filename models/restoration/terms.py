@@ -52,6 +52,8 @@ class Canvas:
 class RestorationTerm(Term):
     """A convex term: some weighted squares of linear operators, and a price on each pixel's value."""
 
+    __eq__, __hash__ = object.__eq__, object.__hash__  # Terms may hold images.
+
     def squares(self, canvas: Canvas) -> Sequence[Square]:
         """The term's squares, over grids of ``canvas.shape``."""
         return ()
@@ -97,7 +99,8 @@ class Data(RestorationTerm):
 
     @cached_property
     def operator(self) -> Operator:
-        return self.optics if isinstance(self.optics, Operator) else Convolution(self.optics.kernel())  # type: ignore[union-attr]
+        return self.optics if isinstance(self.optics, Operator) else Convolution(self.optics.kernel())  #
+        type: ignore[union - attr]
 
     @property
     def reach(self) -> int:

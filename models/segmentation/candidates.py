@@ -51,7 +51,7 @@ class Candidates(Described):
         raw = checked(frame, "the frame", (2, 3)).astype(np.float32) * (-1 if dark else 1)
         if not area >= 1:
             raise ValueError(f"a cell's area is at least one pixel, not {area}")
-        # Smooth by a tenth of a cell, or by up to a quarter if the noise would still be over 3 % of the range.
+        # Smooth by a tenth of a cell, or up to a quarter if the noise would stay over 3 % of the range.
         side, rough = area ** (1 / raw.ndim), noise(raw.reshape(-1, raw.shape[-1]))
         span = np.ptp(np.quantile(thinned(raw), [0.5, 0.99])) or np.inf
         quiet = (rough / (0.03 * span)) ** (2 / raw.ndim) / (2 * np.sqrt(np.pi))
@@ -71,8 +71,9 @@ class Candidates(Described):
         clear = np.median(thinned(image)) + 4.5 * grain / scale
         large = (tree.area >= max(bounds[0] * area, 3)) & (tree.peak > clear * LEVELS)
         nodes = np.flatnonzero(large & (tree.area <= min(bounds[1] * area, raw.size - 1)))
-        # A region changes little with the threshold where its boundary is steep and short. That is far less noisy
-        # than a count of pixels. Summed over a region, the Laplacian leaves only the steps across its boundary.
+        # A region changes little with the threshold where its boundary is steep and short. That is far less
+        # noisy than a count of pixels. Summed over a region, the Laplacian leaves only the steps across its
+        # boundary.
         perimeter = tree.sums(_lower_less_higher(levels))[nodes]
         slope = -tree.sums(ndimage.laplace(image))[nodes] / perimeter
         stability = slope * tree.area[nodes] / perimeter
@@ -140,11 +141,11 @@ class Candidates(Described):
     def features(self) -> pd.DataFrame:
         """A row per candidate.
 
-        ``log_area`` is relative to a cell's, and ``area_deviation`` is its square. ``contrast`` is the log of the
-        mean height above the threshold, and ``edge`` that of the boundary's slope over the mean intensity.
-        ``raggedness`` is how far the region is from filling its ellipse. ``peaks`` is the log of the number of
-        leaves within it. ``dim``, ``middle`` and ``bright`` are its histogram. A region that the ``border`` cuts
-        does not count as small or eccentric.
+        ``log_area`` is relative to a cell's, and ``area_deviation`` is its square. ``contrast`` is the log of
+        the mean height above the threshold, and ``edge`` that of the boundary's slope over the mean
+        intensity. ``raggedness`` is how far the region is from filling its ellipse. ``peaks`` is the log of
+        the number of leaves within it. ``dim``, ``middle`` and ``bright`` are its histogram. A region that
+        the ``border`` cuts does not count as small or eccentric.
         """
         tree, image, ndim = self.tree, self.image, self.image.ndim
         area, leaves = tree.area[self.node], np.cumsum(~np.isin(np.arange(len(self)), self.parent))

@@ -53,6 +53,8 @@ class Pixels:
 class CutTerm(Term, ABC):
     """A term of a graph cut: a `Unary` or a `Pairwise`."""
 
+    __eq__, __hash__ = object.__eq__, object.__hash__  # Terms may hold images.
+
     @abstractmethod
     def __call__(self, pixels: Pixels) -> ArrayLike: ...
 

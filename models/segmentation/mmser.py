@@ -110,7 +110,7 @@ def _most_overlapping(
     parent: np.ndarray,
     level: np.ndarray,
 ) -> np.ndarray:
-    """For each slice of ``pixels``, in order of threshold, the node at that threshold that holds most of it."""
+    """For each slice of ``pixels``, in order of threshold, the node there that holds most of it."""
     found, votes = np.full(len(start), -1, np.int32), np.zeros(len(parent), np.int32)
     owner = np.empty(len(parent), np.int32)
     for row in range(len(start)):

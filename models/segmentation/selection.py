@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -29,7 +29,7 @@ class RegionTerm(Term, ABC):
 @register
 @dataclass(frozen=True)
 class Feature(RegionTerm):
-    """One of `Candidates.features`. A logistic classifier is a sum of these, weighted by minus its coefficients."""
+    """One of `Candidates.features`. A logistic classifier is a weighted sum of these."""
 
     feature: str
 
@@ -73,7 +73,7 @@ class RegionSelectionSolution(Solution):
         return labels
 
     def explain(self, at: Sequence[float] | None = None) -> pd.DataFrame:
-        """Each term's weight, value and share or, ``at`` a ([z,] y, x) point, its share of each region there."""
+        """Each term's weight, value and share or, ``at`` a point, its cost of each region there."""
         shares, candidates = self.model.shares, self.model.candidates
         if at is None:
             return self.model._explanation(shares.iloc[self.chosen].sum().tolist())
@@ -112,7 +112,7 @@ class RegionSelectionModel(TermModel[RegionSelectionSolution]):
     """
 
     candidates: Candidates
-    terms: Sequence[RegionTerm] = field()
+    terms: Sequence[RegionTerm]
 
     def __post_init__(self) -> None:
         self._keep_terms(RegionTerm)

@@ -56,7 +56,7 @@ class ComponentTree:
 
     @cached_property
     def order(self) -> np.ndarray:
-        """Flat pixel indices, sorted by node. Descendants come just before a node, so each region is a slice."""
+        """Flat pixel indices, sorted by node. A node follows its descendants, so each region is a slice."""
         return _sorted_by(self.node.ravel(), self.stop)
 
     def pixels(self, node: int) -> np.ndarray:
@@ -100,10 +100,10 @@ class ComponentTree:
 
 @njit(cache=True, nogil=True)
 def _flood(image: np.ndarray, steps: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Nistér and Stewénius's (2008) linear-time flood, which always goes on from the highest pixel on its shore.
+    """Nistér and Stewénius's (2008) linear-time flood, which goes on from the highest pixel on its shore.
 
-    ``image`` has a border of −1, and is overwritten with −2 − node. The shore is a stack of pixels for each level,
-    and a two-tier bitmap says which stacks have any.
+    ``image`` has a border of −1, and is overwritten with −2 − node. The shore is a stack of pixels for each
+    level, and a two-tier bitmap says which stacks have any.
     """
     size = counts.sum()
     base = np.cumsum(counts) - counts

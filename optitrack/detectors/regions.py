@@ -68,7 +68,7 @@ class Regions(Described):
         self.training: TrainingSolution | None = None
 
     def fit(self, movie: Any, dots: Any) -> Self:
-        """Learn from ``dots`` (columns ``t, [z,] y, x``), one on each of some or all cells of a few frames."""
+        """Learn from ``dots`` (columns ``t, [z,] y, x``), one on each cell of a frame or a few."""
         marked = _marked(read_movie(movie), read_detections(dots))
         dark = _are_dark(marked) if self.dark is None else self.dark
         ndim = marked[0][0].ndim
@@ -93,7 +93,7 @@ class Regions(Described):
             logits = examples.design @ examples.logistic_fit(precision=5.0)
             alike = dotless & (logits >= np.quantile(logits[labels == 1], 0.02))
             known = np.where(dotless & (paths.T @ (paths @ alike) > 0), np.nan, labels)
-        # A path through a dotted cell must hold one. The path loss keeps its σ, or it would reject everything.
+        # A path through a dotted cell must hold one. With σ learned, the path loss would reject all.
         groups = {"path": Groups.of(paths, none=paths @ (labels == 1) == 0)}
         losses = [Supervised("cell"), OnePerPath("cell", sigma=0.3, pseudocount=20 * len(labels)), Prior(0.5)]
         examples = Examples(features, known, names=FEATURES, groups=groups)

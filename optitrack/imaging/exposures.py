@@ -46,7 +46,8 @@ class Segmentation(Described):
         I_m, the mean exposure less its background; and I_A, the stable dark regions over each pixel less the
         bright ones.
     clusters, seeds
-        The cluster of each pixel in a stable region; and 2 where all of those are dark, 1 where all are bright.
+        The cluster of each pixel in a stable region; and 2 where all of those are dark, 1 where all are
+        bright.
     """
 
     solution: GraphCutSolution

@@ -48,8 +48,8 @@ def flat_movie(path: Path | None, channel: int | None, axes: str | None) -> Any:
 def exposure_movie(path: Path, axes: str | None) -> Any:
     """A lazy (t, exposure, y, x) movie. In ``axes``, E stands for the exposures.
 
-    Programs store exposures as pages, slices or channels. So they are taken to lie along the last axis before y
-    that is not named as time, or else along the only one.
+    Programs store exposures as pages, slices or channels. So they are taken to lie along the last axis before
+    y that is not named as time, or else along the only one.
     """
     with reading(path):
         stack = open_stack(existing(path))
@@ -84,7 +84,7 @@ def write_results(
     table: Path | None,
     plot: Path | None,
 ) -> pd.DataFrame:
-    """Solve each frame of a movie, and write the named attributes of its result as movies. Returns the table of cells.
+    """Solve each frame, write the named attributes of the results as movies, and return the cells.
 
     The frames wait on disk beside the first output, so nothing is written unless all of them are solved.
     """

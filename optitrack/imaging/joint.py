@@ -36,8 +36,8 @@ def track_candidates(
     Parameters
     ----------
     candidates
-        A list of alternative segmentations of one movie, each as `read_detections` reads it. Or detections with
-        masks and a ``logit`` of being a cell, as from `optitrack.detectors.Regions.candidates`.
+        A list of alternative segmentations of one movie, each as `read_detections` reads it. Or detections
+        with masks and a ``logit`` of being a cell, as from `optitrack.detectors.Regions.candidates`.
     images
         The movie, for a list of segmentations.
     """
@@ -48,8 +48,8 @@ def track_candidates(
 def alternatives(segmentations: Sequence[Any], images: Any = None) -> Detections:
     """The objects of several segmentations as candidates. ``segmentation`` says which each came from.
 
-    An object's ``logit`` grows with how well the other segmentations agree with it. It is in proportion to the
-    area, so that one cell and its two halves are level, and the lineage decides between them.
+    An object's ``logit`` grows with how well the other segmentations agree with it. It is in proportion to
+    the area, so that one cell and its two halves are level, and the lineage decides between them.
     """
     if not isinstance(segmentations, list | tuple) or len(segmentations) < 2:
         raise ValueError("give a list of two or more segmentations; for one, use track")
@@ -77,7 +77,7 @@ def alternatives(segmentations: Sequence[Any], images: Any = None) -> Detections
 
 
 def joint_model(candidates: Detections) -> LineageModel:
-    """The model behind `track_candidates`. Rejecting a candidate costs its logit, and rivals exclude each other."""
+    """The model behind `track_candidates`. A reject costs its logit, and rivals exclude each other."""
     if candidates.shapes is None or "logit" not in candidates:
         raise ValueError(
             "candidates need masks, and a column logit that says how likely each is to be a cell"
@@ -89,7 +89,7 @@ def joint_model(candidates: Detections) -> LineageModel:
     )
     sets = sorted(map(sorted, nx.find_cliques(graph)))
 
-    # The scale of a step comes from the likely candidates, and is at least what a change of outline moves a centre.
+    # The usual step of the likely candidates, but no less than a change of outline moves a centre.
     likely = candidates.select(candidates["logit"] > 0)
     steps = (
         FrameTree(likely.positions, likely.time).nearest(likely.positions, likely.time + 1, 1)[0]

@@ -16,7 +16,7 @@ def closed(image: np.ndarray, width: int) -> np.ndarray:
 
 
 def label_cells(mask: np.ndarray, min_area: int) -> np.ndarray:
-    """The mask's connected parts of at least ``min_area`` pixels, numbered from 1. Smaller holes are filled."""
+    """The mask's connected parts of at least ``min_area`` pixels, from 1 up. Smaller holes are filled."""
     gaps = ndimage.label(~mask)[0]
     parts = ndimage.label(mask | (np.bincount(gaps.ravel()) < min(min_area, mask.size / 2))[gaps])[0]
     kept = np.bincount(parts.ravel()) >= min_area

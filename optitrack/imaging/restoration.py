@@ -95,8 +95,8 @@ def restore(
     Parameters
     ----------
     calibration
-        The optics, weights and threshold, from `calibrate`. By default they are estimated from this frame. For
-        a movie, calibrate once.
+        The optics, weights and threshold, from `calibrate`. By default they are estimated from this frame.
+        For a movie, calibrate once.
     weighting
         How a pair is weighed at each pixel. "evidence" trusts the modality that shows a cell there. "printed"
         is Algorithm 2 of Li (2016), which trusts the smaller residual, from a random start. "residual" is

@@ -1,4 +1,4 @@
-"""Scores of masks, of the classes given to cells, and of detections. Each takes one frame or a list of them."""
+"""Scores of masks, of the classes given to cells, and of detections."""
 
 from collections.abc import Collection, Sequence
 
@@ -31,7 +31,7 @@ def sacc(result: Images, truth: Images) -> float:
 
 
 def precision_recall(scores: Images, truth: Images, steps: int = 400) -> pd.DataFrame:
-    """The precision, recall and F-score (which is Dice) of ``scores > threshold``, at a range of thresholds."""
+    """The precision, recall and F-score (Dice) of ``scores > threshold``, at a range of thresholds."""
     values, true = _pixels(scores, truth)
     sample = values[:: len(values) // 200_000 + 1]
     above = sample[sample > sample.min()]
@@ -78,8 +78,8 @@ def class_accuracy(
     """(TP + NE − FP) / (E + NE) over a frame's E true cells of the class ``event`` and its NE others.
 
     This is EDA for the classes of a restoration, and DACC for the stages of a segmentation (Li 2016).
-    ``classes[label − 1]`` is each cell's class. A found event is a true positive if it matches a true one as in
-    `match_labels`, and otherwise a false positive.
+    ``classes[label − 1]`` is each cell's class. A found event is a true positive if it matches a true one as
+    in `match_labels`, and otherwise a false positive.
     """
     wanted = [event] if isinstance(event, str) else list(event)
     found, true = np.isin(classes, wanted), np.isin(true_classes, wanted)

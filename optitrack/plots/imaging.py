@@ -29,7 +29,7 @@ TITLES = {"phase": "phase contrast", "dic": "DIC"}
 
 @plot.register
 def plot_restoration(result: Restoration) -> Figure:
-    """Each flattened frame and its restoration; for a pair, the weights and the joint image; and the cells."""
+    """Each flattened frame and its restoration; a pair's weights and joint image; and the cells."""
     pair = result.trust is not None
     figure, axes = _panels(7 if pair else 3, result.image.shape)
     for key, flat in result.flat.items():
@@ -87,7 +87,7 @@ def plot_cut(solution: GraphCutSolution) -> Figure:
 
 @plot.register
 def plot_selection(solution: RegionSelectionSolution) -> Figure:
-    """The filtered frame, the nested candidates and the chosen ones. A volume is shown by its middle plane."""
+    """The filtered frame, the candidates and the chosen ones. A volume is shown by its middle plane."""
     candidates = solution.model.candidates
     image = _plane(candidates.image)
     figure, axes = _panels(3, image.shape)

@@ -82,8 +82,8 @@ def phase_dic_pair(
 ) -> PhaseDicPair:
     """The same cells in positive phase contrast and in DIC.
 
-    A fifth of the cells are "mitotic": round, and so thick that their phase contrast reverses. Three tenths are
-    "flat", and are given a tenth of their DIC contrast. The rest, "pre-mitotic", show in both.
+    A fifth of the cells are "mitotic": round, and so thick that their phase contrast reverses. Three tenths
+    are "flat", and are given a tenth of their DIC contrast. The rest, "pre-mitotic", show in both.
 
     Parameters
     ----------
@@ -142,8 +142,8 @@ def exposure_stack(
     """Dark cells with bright halos, as in phase contrast, through a camera that saturates at long exposures.
 
     "normal" cells are spread out, some of them flat and faint, with thin halos. "mitotic" cells are small and
-    round, with wide halos. "transitional" cells lie between. ``noise`` is the read noise in grey levels, on top
-    of shot noise. The other parameters are those of `phase_dic_pair`.
+    round, with wide halos. "transitional" cells lie between. ``noise`` is the read noise in grey levels, on
+    top of shot noise. The other parameters are those of `phase_dic_pair`.
     """
     rng = np.random.default_rng(seed)
     count = shape[0] * shape[1] // 2500 if cells is None else cells

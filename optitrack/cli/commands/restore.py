@@ -22,7 +22,7 @@ def restore(
     fit: Annotated[
         Path | None,
         typer.Option(
-            help="True masks to fit the kernel and threshold to. Frames that are empty or past their end are not used."
+            help="True masks of the first frames, to fit the kernel and threshold to. Empty ones are skipped."
         ),
     ] = None,
     calibration: Annotated[Path | None, typer.Option(help="Use these saved settings.")] = None,
