@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from optitrack.io.columns import find, unused
-from optitrack.io.parsed import Parsed, node_table, notes, safe_names, unbranched
+from optitrack.io.parsed import DERIVED, Parsed, node_table, notes, safe_names, unbranched
 from optitrack.io.paths import File, whole_folder
 from optitrack.io.stacks import is_zarr
 from optitrack.models.lineage import Lineage
@@ -23,9 +23,7 @@ def read_networkx(graph: Any) -> Parsed:
         table = pd.DataFrame(columns=["t", "y", "x"])
     links = [(keys[a], keys[b], sure) for a, b, sure in graph.edges(data="probability")]
     links = pd.DataFrame(links, columns=["source", "target", "probability"])
-    table = table.drop(
-        columns=["parent_track_id", "parent_id", "second_parent_id", "link_probability"], errors="ignore"
-    )
+    table = table.drop(columns=DERIVED, errors="ignore")
     return Parsed(_with_ids(table, list(keys.values())), links, {"id": "id"})
 
 

@@ -23,6 +23,8 @@ def read_links(source: File | pd.DataFrame) -> pd.DataFrame:
     if found["source"] is None or found["target"] is None:
         name = source if is_path(source) else "the table"
         raise ValueError(f"links need the columns source and target; {name} has {listed(table.columns, 20)}")
+    if len(blank := np.flatnonzero(table[[found["source"], found["target"]]].isna().any(axis=1))):
+        raise ValueError(f"the link in row {listed(blank)} (counting from 0) lacks its source or target")
     return table.rename(columns={name: role for role, name in found.items() if name is not None})
 
 

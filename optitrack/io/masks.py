@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numba import njit
 
+from optitrack.io.parsed import planar
 from optitrack.models.detections import Detections
 from optitrack.models.shapes import START, STOP, Shapes, Y, Z
 from optitrack.solvers.progress import progress
@@ -23,6 +24,7 @@ def measure(masks: Any, images: Any = None, spacing: Sequence[float] | None = No
     axes = "zyx"[1 - len(extent) :]
     if spacing is None:
         spacing = getattr(masks, "spacing", None) or getattr(images, "spacing", None)
+    spacing = planar(spacing) if len(axes) == 2 else spacing
     if spacing is not None and len(spacing) != len(axes):
         raise ValueError(
             f"--spacing has {len(spacing)} numbers, but the masks {extent} were read as "

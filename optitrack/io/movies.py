@@ -29,7 +29,7 @@ class Movie:
         The size of a pixel along ([z,] y, x), or None if the file does not say.
     """
 
-    def __init__(self, stack: Stack, axes: str, channel: int | None, name: object) -> None:
+    def __init__(self, stack: Stack, axes: str, channel: int | None, name: File) -> None:
         self._array, self._axes, self._name = stack.array, axes, name
         sizes = dict(zip(axes, stack.array.shape, strict=True))
         colour = next((axis for axis in "CS" if sizes.get(axis, 1) > 1), None)

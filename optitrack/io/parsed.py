@@ -49,6 +49,11 @@ class Parsed:
             raise ValueError(f"it has format {version}, and this version of optitrack reads format {FORMAT}")
 
 
+def planar(spacing: Sequence[float] | None) -> Sequence[float] | None:
+    """The spacing of a 2D movie, without a z of 1 that was given only to fill the place."""
+    return spacing[1:] if spacing is not None and len(spacing) == 3 and spacing[0] == 1 else spacing
+
+
 def notes(lineage: Lineage) -> dict[str, Any]:
     """What a table has no place for."""
     origin = {heading: list(map(str, lines)) for heading, lines in lineage.origin.items()}
@@ -58,7 +63,7 @@ def notes(lineage: Lineage) -> dict[str, Any]:
 def node_table(lineage: Lineage) -> pd.DataFrame:
     """The tracks table without its links, for formats that hold them apart."""
     table, sure = lineage.cells.to_dataframe().rename(columns=str), lineage.probabilities.division
-    table["track_id"] = lineage.track_ids
+    table = table.rename(columns={"input_interpolated": "interpolated"}).assign(track_id=lineage.track_ids)
     return table if np.isnan(sure).all() else table.assign(division_probability=sure)
 
 

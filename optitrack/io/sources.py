@@ -14,7 +14,7 @@ from optitrack.io import ctc, graphs, mot, trackmate
 from optitrack.io.columns import standardise, unused
 from optitrack.io.links import implied, present, read_links, rows_of, track_column
 from optitrack.io.movies import VIDEO, Delayed, read_movie
-from optitrack.io.parsed import DERIVED, Parsed, node_table, notes
+from optitrack.io.parsed import DERIVED, Parsed, node_table, notes, planar
 from optitrack.io.paths import existing, is_path
 from optitrack.io.stacks import STACKS
 from optitrack.io.tables import read_table, read_table_parts
@@ -102,11 +102,11 @@ class Source:
             return ctc.lineage(cells, self.source, trusted=self.columns.get("track_id") == "label")
 
         table = self._standardise(parsed)
-        ours = [*DERIVED, "track_id", "division_probability"]
+        edges = parsed.links if given is None else read_links(given)
+        ours = ["track_id", "division_probability", *DERIVED * (edges is None)]
         cells, order = self._cells(table.drop(columns=ours, errors="ignore"), parsed)
         rank = np.argsort(order, kind="stable")
         t = cells.t[rank]
-        edges = parsed.links if given is None else read_links(given)
         if edges is not None:
             edges = edges.drop_duplicates(["source", "target"])
             ids = table.get("id", table.index)
@@ -199,6 +199,7 @@ class Source:
         if known is None and _is_flat(table, images):
             table = table.assign(**{unused(table, "z"): table["z"]}).drop(columns="z")
             spacing = spacing if spacing is None else spacing[-2:]
+        spacing = planar(spacing) if "z" not in table else spacing
         cells = Detections(table, spacing)
         order = np.argsort(pd.to_numeric(table["t"]).to_numpy(np.int64), kind="stable")
         if self.masks is not None:

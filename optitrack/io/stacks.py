@@ -111,7 +111,8 @@ class _Tiff:
     def __init__(self, path: Path) -> None:
         import tifffile
 
-        self.path, self.lock, self.file = path.resolve(), threading.Lock(), tifffile.TiffFile(path)
+        self.path, self.lock = path.resolve(), threading.Lock()
+        self.file: Any = tifffile.TiffFile(path)
         weakref.finalize(self, self.file.close)
         self.series = self.file.series
         if not self.series:

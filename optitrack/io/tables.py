@@ -196,14 +196,14 @@ def _layout(data: bytes) -> Layout:
 
     filled = [sum(map(bool, row)) if abs(len(row) - width) <= 1 else 0 for row, _ in rows]
     numbers = [sum(bool(NUMBER.fullmatch(cell)) for cell in row) for row, _ in rows]
-    data = [k for k, n in enumerate(numbers) if n >= 2 and 2 * filled[k] > max(filled) and 2 * n >= filled[k]]
-    above = range(data[0] if data else len(rows))
+    body = [k for k, n in enumerate(numbers) if n >= 2 and 2 * filled[k] > max(filled) and 2 * n >= filled[k]]
+    above = range(body[0] if body else len(rows))
     header = max(above, key=lambda k: filled[k] - numbers[k], default=None)
     if header is None or filled[header] < 2:
         names = [str(k) for k in range(width)]
         if not any(row[-1] for row, _ in rows):  # Every row ends in a delimiter.
             names[-1] = ""
-        return Layout(delimiter, names, rows[data[0]][1] - 1 if data else 0)
+        return Layout(delimiter, names, rows[body[0]][1] - 1 if body else 0)
     last = header  # TrackMate and others put longer names and units in further rows.
     while any(numbers[last + 2 : header + 5]) and not numbers[last + 1] and last < header + 3:
         last += 1

@@ -140,6 +140,9 @@ def test_masks_that_are_not_labels(masks):
             ot.read_detections(bad)
     with pytest.raises(ValueError, match="images have the shape"):
         ot.read_detections(masks, masks[1:])
+    with pytest.raises(ValueError, match="--axes"):
+        ot.read_detections(masks, spacing=(5, 1, 1))
+    assert ot.read_detections(masks, spacing=(1, 2, 2)).spacing == (2, 2)
     assert ot.read_detections(masks.astype(float))["label"].tolist() == [1, 2, 1, 2, 9, 4, 7, 2, 4, 7]
 
 

@@ -53,4 +53,6 @@ def compare(
             lambda value: format(value, digits.get(column.name, ""))
         )
     )
-    print(text.dropna(axis=1, how="all").fillna("").to_string(index=False))
+    print(text.drop(columns="message").dropna(axis=1, how="all").fillna("").to_string(index=False))
+    for solver, message in table[["solver", "message"]].dropna().to_numpy():
+        print(f"{solver}: {message}")
