@@ -85,7 +85,7 @@ class Video:
         # Handing over an open file keeps FFmpeg from reading the name, or a playlist in it, as an address.
         with self.path.open("rb") as file:
             try:
-                container = av.open(file, options={"protocol_whitelist": "none"}, metadata_errors="replace")
+                container = av.open(file, options={"protocol_whitelist": "none"})
             except (av.FFmpegError, OSError) as error:
                 cause = "it is not a video, or was cut off before its index was written"
                 raise DamagedVideoError(self.path, frame, cause) from error

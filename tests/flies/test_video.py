@@ -77,3 +77,10 @@ def test_other_files_are_refused(tmp_path, content):
     (tmp_path / "a.mp4").write_bytes(content)
     with pytest.raises(ValueError, match="not a video"):
         Video(tmp_path / "a.mp4")
+
+
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    path = write(tmp_path / "a.avi")
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Fliß".encode("latin-1")))
+    assert [number(frame) for frame in Video(path)] == list(range(FRAMES))
