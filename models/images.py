@@ -1,14 +1,10 @@
-"""What the image models share: checked input, the background and noise of a frame, and a list of terms."""
+"""What the image models share: checked input, and the background and noise of a frame."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from optitrack.models.model import Model, S
 from optitrack.models.parts import Term
 
 
@@ -82,49 +78,3 @@ def on_grid(values: ArrayLike, shape: tuple[int, ...], term: Term) -> np.ndarray
     if not np.isfinite(array).all():
         raise ValueError(f"the term {term.name} gave NaN or infinite values")
     return np.broadcast_to(array, shape)
-
-
-class TermModel(Model[S]):
-    """A model that is declared from a list of weighted ``terms``."""
-
-    terms: Sequence[Any]
-
-    def _keep_terms(self, family: type[Term]) -> None:
-        object.__setattr__(self, "terms", tuple(self.terms))
-        if not self.terms:
-            raise ValueError(f"a {type(self).__name__} needs at least one term")
-        for term in self.terms:
-            if not isinstance(term, family):
-                raise TypeError(f"{term!r} is among the terms, but is not a {family.__name__}")
-
-    @property
-    def term_names(self) -> list[str]:
-        """The name of each term, numbered where one repeats."""
-        names = pd.Series([term.name for term in self.terms])
-        return [
-            f"{name} {k + 1}" if k else name
-            for name, k in zip(names, names.groupby(names).cumcount(), strict=True)
-        ]
-
-    def with_terms(self, terms: Sequence[Term]) -> Self:
-        """The model with these terms in place of its own."""
-        return dataclasses.replace(self, terms=terms)  # type: ignore[type-var]
-
-    def add_terms(self, *terms: Term) -> Self:
-        """The model with more terms."""
-        return self.with_terms([*self.terms, *terms])
-
-    def with_weights(self, weights: Mapping[str, float] | None = None, **more: float) -> Self:
-        """The model with new weights for the terms of these names."""
-        named = dict(zip(self.term_names, self.terms, strict=True))
-        for name, weight in {**(weights or {}), **more}.items():
-            if name not in named:
-                raise ValueError(f"there is no term {name!r}; the model has {', '.join(named)}")
-            named[name] = dataclasses.replace(named[name], weight=weight)
-        return self.with_terms(list(named.values()))
-
-    def _explanation(self, values: Sequence[float]) -> pd.DataFrame:
-        """A row for each term: its weight, its weighted value, and that value's share of their sizes."""
-        share = np.abs(values) / (np.abs(values).sum() or 1)
-        columns = {"weight": [term.weight for term in self.terms], "value": values, "share": share}
-        return pd.DataFrame(columns, index=pd.Index(self.term_names, name="term"))

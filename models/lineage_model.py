@@ -82,8 +82,8 @@ class LineageSolution(Solution):
             },
         )
 
-    def explain(self, id: int, runners_up: int = 3) -> pd.DataFrame:
-        """Why a detection is linked as it is.
+    def explain(self, id: int | None = None, runners_up: int = 3) -> pd.DataFrame:
+        """Each term's weight, value and share or, given an ``id``, why that detection is linked as it is.
 
         Returns
         -------
@@ -92,6 +92,8 @@ class LineageSolution(Solution):
             cheapest ``runners_up``, each with its probability, its total cost and every term's share. A
             cheaper hypothesis can lose because another detection needs its partner more.
         """
+        if id is None:
+            return super().explain()
         h, cost = self.model.columns, self.model.cost
         row = int(h.cells.rows(id))
         sides = {"in": h.entering(row), "out": h.leaving(row)}
@@ -131,10 +133,6 @@ class LineageModel(PartitionModel[LineageSolution]):
 
     def decode(self, result: Result) -> LineageSolution:
         return LineageSolution.of(self, result)
-
-    def explain(self, id: int, runners_up: int = 3) -> pd.DataFrame:
-        """Solve, and give `LineageSolution.explain`."""
-        return self.solve().explain(id, runners_up)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the recipe (search, costs and constraints, but no detections) as TOML."""

@@ -1,6 +1,7 @@
 """Choosing hypotheses that cover every port once: the problem behind lineages and tracklet association."""
 
 import dataclasses
+import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +16,7 @@ from optitrack.models.constraints import Constraint
 from optitrack.models.costs.cost import Cost
 from optitrack.models.hypothesis import DIVISION, MERGE, REJECT, Hypotheses
 from optitrack.models.model import Model, S
+from optitrack.models.parts import Term
 from optitrack.solvers.dispatch import solve
 from optitrack.solvers.forms.binary import BinaryProgram, Rows
 from optitrack.solvers.forms.flow import MinCostFlow
@@ -42,49 +44,42 @@ class PartitionModel(Model[S]):
     _memory: _Memory = field(default_factory=_Memory, init=False)
 
     other_forms = (MinCostFlow,)
+    _terms_field = "costs"
 
     def __post_init__(self) -> None:
         if not isinstance(self.hypotheses, Hypotheses):
             raise TypeError("a model takes hypotheses first: pass optitrack.hypotheses(cells)")
-        for name, family in {"costs": Cost, "constraints": Constraint}.items():
-            object.__setattr__(self, name, tuple(getattr(self, name)))
-            for part in getattr(self, name):
-                if not isinstance(part, family):
-                    raise TypeError(f"{part!r} is among the {name}, but is not a {family.__name__}")
+        self._keep_terms(Cost, required=False)
+        object.__setattr__(self, "constraints", tuple(self.constraints))
+        for part in self.constraints:
+            if not isinstance(part, Constraint):
+                raise TypeError(f"{part!r} is among the constraints, but is not a Constraint")
+
+    def with_terms(self, terms: Sequence[Term]) -> Self:
+        """The model with these cost terms. Those that this one has priced are not priced again."""
+        return self._derived(costs=terms)
 
     def add_costs(self, *costs: Cost) -> Self:
-        """The model with more cost terms."""
-        return self._derived(costs=(*self.costs, *costs))
+        """The model with more cost terms, as from `add_terms`."""
+        return self.add_terms(*costs)
 
     def add_constraints(self, *constraints: Constraint) -> Self:
         """The model with more constraints. If this one was solved, the new one starts from its answer."""
         return self._derived(constraints=(*self.constraints, *constraints))
 
-    def with_weights(self, weights: Mapping[str, float] | None = None, **more: float) -> Self:
-        """The model with new weights for the terms of these names. No term is computed again."""
-        weights = {**(weights or {}), **more}
-        if unknown := set(weights) - set(self.term_names):
-            raise ValueError(
-                f"there is no term {unknown.pop()!r}; the model has {', '.join(self.term_names)}"
-            )
-        named = zip(self.term_names, self.costs, strict=True)
-        return self._derived(
-            costs=[dataclasses.replace(t, weight=weights.get(name, t.weight)) for name, t in named]
-        )
-
     def _derived(self, **changes: Any) -> Self:
         model, memory = dataclasses.replace(self, **changes), self._memory
+        known = {self.costs[k].identity(): values for k, values in memory.values.items()}
         if model._prices_rejects == self._prices_rejects:
-            model._memory.values = dict(memory.values)
             model._memory.cost = None if "costs" in changes else memory.cost
             model._memory.start = memory.start if memory.state is None else memory.state
+        elif self._prices_rejects:
+            known = {key: values[self.hypotheses.kind != REJECT] for key, values in known.items()}
+        else:
+            return model
+        keys = [term.identity() for term in model.costs]
+        model._memory.values = {k: known[key] for k, key in enumerate(keys) if key in known}
         return model
-
-    @property
-    def term_names(self) -> list[str]:
-        """The name of each cost term, numbered where one repeats."""
-        names = [term.name for term in self.costs]
-        return [name + f" {names[:k].count(name) + 1}" * (name in names[:k]) for k, name in enumerate(names)]
 
     @property
     def _prices_rejects(self) -> bool:
@@ -125,6 +120,9 @@ class PartitionModel(Model[S]):
             name: term.weight * np.append(self._searched_values(k), self._added_values(term))
             for k, (name, term) in enumerate(zip(self.term_names, self.costs, strict=True))
         }
+
+    def term_values(self, x: np.ndarray) -> Sequence[float]:
+        return [share @ x for share in self.shares().values()]
 
     @cached_property
     def cost(self) -> np.ndarray:
@@ -189,6 +187,13 @@ class PartitionModel(Model[S]):
             form = BinaryProgram(form.cost, Rows.stack([form.rows, *cuts]))
             left = None if allowed is None else max(allowed - (time.perf_counter() - began), 0)
             options = dataclasses.replace(options, start=result.state, time_limit=left)
+
+    def write_mps(self, path: str | os.PathLike[str]) -> None:
+        """Write the binary program as an MPS file. Column ``c17`` is the hypothesis ``columns[17]``."""
+        for constraint in self.constraints:
+            if type(constraint).violations is not Constraint.violations:
+                raise ValueError(f"MPS cannot hold {constraint}, whose rows are found while solving")
+        super().write_mps(path)
 
     def conflicts(self) -> list[Constraint]:
         """Constraints that cannot all hold, though they could without any one of them. Empty if all can."""

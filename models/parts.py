@@ -3,9 +3,9 @@
 import dataclasses
 import importlib
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import entry_points
 from typing import Any, Self, TypeVar
 
@@ -46,6 +46,14 @@ class Term(Part):
     def __post_init__(self) -> None:
         if not math.isfinite(self.weight):
             raise ValueError(f"the weight of {self.name} must be a finite number, not {self.weight}")
+
+    def identity(self) -> Hashable:
+        """A key that this term shares with its reweighted copies, for as long as it exists."""
+        return type(self), *(
+            (name, id(value))
+            for name, value in vars(self).items()
+            if name != "weight" and not isinstance(getattr(type(self), name, None), cached_property)
+        )
 
     def __mul__(self, factor: float) -> Self:
         return dataclasses.replace(self, weight=self.weight * factor)

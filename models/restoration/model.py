@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from optitrack.models.images import TermModel, on_grid, same_shape
-from optitrack.models.model import Solution
+from optitrack.models.images import on_grid, same_shape
+from optitrack.models.model import Model, Solution
 from optitrack.models.restoration.terms import Canvas, Data, RestorationTerm
 from optitrack.solvers.forms.quadratic import NonnegativeQP, Square
 from optitrack.solvers.result import Result
@@ -36,15 +35,9 @@ class RestorationSolution(Solution):
         """The next round's model, in which each term has been reweighted by this answer."""
         return self.model.with_terms([term.reweighted(self.image) for term in self.model.terms])
 
-    def explain(self) -> pd.DataFrame:
-        """Each term's weight, its value in the objective and its share."""
-        return self.model._explanation(
-            [self.model._form([term]).objective(self.x) for term in self.model.terms]
-        )
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RestorationModel(TermModel[RestorationSolution]):
+class RestorationModel(Model[RestorationSolution]):
     """Find the image f ≥ 0 that minimises a sum of terms (Li 2016, eq. 3.3 to 3.7).
 
     Parameters
@@ -95,6 +88,9 @@ class RestorationModel(TermModel[RestorationSolution]):
 
     def lower(self) -> NonnegativeQP:
         return self._lowered
+
+    def term_values(self, x: np.ndarray) -> Sequence[float]:
+        return [self._form([term]).objective(x) for term in self.terms]
 
     def decode(self, result: Result) -> RestorationSolution:
         return RestorationSolution.of(self, result)

@@ -7,11 +7,10 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from optitrack.models.images import TermModel, checked, on_grid, same_shape, unit_range
-from optitrack.models.model import Solution
+from optitrack.models.images import checked, on_grid, same_shape, unit_range
+from optitrack.models.model import Model, Solution
 from optitrack.models.parts import Term
 from optitrack.solvers.forms.cut import MinCut
 from optitrack.solvers.result import Result
@@ -175,13 +174,9 @@ class GraphCutSolution(Solution):
         mask[self.model.pixels.where] = self.x > 0
         return mask
 
-    def explain(self) -> pd.DataFrame:
-        """Each term's weight, its value in the objective and its share."""
-        return self.model._explanation([part.objective(self.x) for part in self.model._parts])
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GraphCutModel(TermModel[GraphCutSolution]):
+class GraphCutModel(Model[GraphCutSolution]):
     """Label each pixel as object or background at least total cost (Li 2016, eq. 3.18 to 3.20).
 
     Parameters
@@ -262,6 +257,9 @@ class GraphCutModel(TermModel[GraphCutSolution]):
 
     def lower(self) -> MinCut:
         return self._lowered
+
+    def term_values(self, x: np.ndarray) -> Sequence[float]:
+        return [part.objective(x) for part in self._parts]
 
     def decode(self, result: Result) -> GraphCutSolution:
         return GraphCutSolution.of(self, result)

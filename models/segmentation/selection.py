@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from optitrack.models.images import TermModel, on_grid
-from optitrack.models.model import Solution
+from optitrack.models.images import on_grid
+from optitrack.models.model import Model, Solution
 from optitrack.models.parts import Term, register
 from optitrack.models.segmentation.candidates import Candidates
 from optitrack.solvers.forms.antichain import Antichain
@@ -76,7 +76,7 @@ class RegionSelectionSolution(Solution):
         """Each term's weight, value and share or, ``at`` a point, its cost of each region there."""
         shares, candidates = self.model.shares, self.model.candidates
         if at is None:
-            return self.model._explanation(shares.iloc[self.chosen].sum().tolist())
+            return super().explain()
         if len(at) != candidates.image.ndim or not all(
             0 <= a <= n - 1 for a, n in zip(at, candidates.image.shape, strict=True)
         ):
@@ -92,7 +92,7 @@ class RegionSelectionSolution(Solution):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RegionSelectionModel(TermModel[RegionSelectionSolution]):
+class RegionSelectionModel(Model[RegionSelectionSolution]):
     """Choose the regions of least total cost such that none lies within another.
 
     Parameters
@@ -131,6 +131,9 @@ class RegionSelectionModel(TermModel[RegionSelectionSolution]):
 
     def lower(self) -> Antichain:
         return self._lowered
+
+    def term_values(self, x: np.ndarray) -> Sequence[float]:
+        return self.shares[x > 0].sum().tolist()
 
     def decode(self, result: Result) -> RegionSelectionSolution:
         return RegionSelectionSolution.of(self, result)

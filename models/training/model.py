@@ -1,10 +1,9 @@
 """Fitting logistic classifiers together, by minimising a sum of losses."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -48,24 +47,20 @@ class TrainingSolution(Solution):
         """The learned σ of each loss that has one."""
         return self.losses.set_index("loss")["sigma"].dropna().to_dict()
 
-    def explain(self) -> pd.DataFrame:
-        """What each feature does, strongest first within each classifier.
+    def explain(self, classifier: str | None = None) -> pd.DataFrame:
+        """Each loss's weight, value and share or, given a ``classifier``, what each of its features does.
 
         ``coefficient`` is the change of the logit per unit of the feature, and ``effect`` per standard
-        deviation. ``losses`` has each loss's share of the objective.
+        deviation. The strongest comes first.
         """
-        tables = [
-            pd.DataFrame(
-                {
-                    "classifier": name,
-                    "feature": trial.examples.names,
-                    "coefficient": self.classifiers[name].coefficients,
-                    "effect": trial.weights[:-1],
-                }
-            ).sort_values("effect", key=abs, ascending=False)
-            for name, trial in self.trials.items()
-        ]
-        return pd.concat(tables, ignore_index=True)
+        if classifier is None:
+            return super().explain()
+        if classifier not in self.trials:
+            raise ValueError(f"there is no classifier {classifier!r}; the model has {', '.join(self.trials)}")
+        trial = self.trials[classifier]
+        columns = {"coefficient": self.classifiers[classifier].coefficients, "effect": trial.weights[:-1]}
+        table = pd.DataFrame(columns, index=pd.Index(trial.examples.names, name="feature"))
+        return table.sort_values("effect", key=abs, ascending=False)
 
     def summary(self) -> Mapping[str, Sequence[object]]:
         sigmas = {} if self.vector is None else self.sigmas
@@ -100,15 +95,10 @@ class TrainingModel(Model[S]):
     examples: Mapping[str, Examples]
     losses: Sequence[Loss]
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "losses", tuple(self.losses))
-        for loss in self.losses:
-            if not isinstance(loss, Loss):
-                raise TypeError(f"{loss!r} is among the losses, but is not a Loss")
+    _terms_field = "losses"
 
-    def add_losses(self, *losses: Loss) -> Self:
-        """The model with more losses."""
-        return dataclasses.replace(self, losses=(*self.losses, *losses))
+    def __post_init__(self) -> None:
+        self._keep_terms(Loss)
 
     @cached_property
     def _start(self) -> tuple[np.ndarray, np.ndarray]:
@@ -146,9 +136,9 @@ class TrainingModel(Model[S]):
     def decode(self, result: Result) -> S:
         return cast(S, TrainingSolution.of(self, result))
 
-    def explain(self) -> pd.DataFrame:
-        """Solve, and give `TrainingSolution.explain`."""
-        return self.solve().explain()
+    def term_values(self, x: np.ndarray) -> Sequence[float]:
+        trials = self.trials(x)
+        return [loss.weight * loss(trials)[0] for loss in self.losses]
 
     def summary(self) -> Mapping[str, Sequence[object]]:
         return {**{name: [each] for name, each in self.examples.items()}, "losses": self.losses}

@@ -117,7 +117,7 @@ def test_both_backends_reach_the_same_minimum():
     assert (first.status, second.status) == ("converged", "converged")
     assert first.objective == pytest.approx(second.objective, abs=1e-4)
     assert first.objective < model.lower().objective(model.lower().start) - 1
-    assert first.explain().set_index(["classifier", "feature"])["effect"]["move", "Local(Distance)"] < -0.5
+    assert first.explain("move")["effect"]["Local(Distance)"] < -0.5
     for backend in ("scipy", "scipy.trust"):
         assert (model.solve(backend, time_limit=0).limit, first.limit) == ("time", None)
 
@@ -138,13 +138,13 @@ def test_a_users_loss_is_minimised_and_checked():
             return miss @ miss / 2, {"region": miss}
 
     model = TrainingModel({"region": regions()}, [Prior()])
-    assert model.add_losses(Towards(2)).solve().trials["region"].weights == pytest.approx(1, abs=0.01)
+    assert model.add_terms(Towards(2)).solve().trials["region"].weights == pytest.approx(1, abs=0.01)
     for loss, message in {
         Towards(np.nan): "Towards must return a finite",
         Supervised("cell"): "needs 'cell'; the model has region",
     }.items():
         with pytest.raises(ValueError, match=message):
-            model.add_losses(loss).solve()
+            model.add_terms(loss).solve()
 
 
 @pytest.mark.parametrize(
