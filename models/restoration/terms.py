@@ -87,20 +87,19 @@ class Data(RestorationTerm):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.optics, Optics | Operator):
-            object.__setattr__(self, "optics", Convolution(self.optics))
         object.__setattr__(self, "image", checked(self.image, f"the image of {self.name}"))
         if checked(self.trust, f"the trust of {self.name}", (0, 2)).ndim:
             same_shape({"image": self.image.shape, "trust": np.shape(self.trust)})
 
     @property
     def name(self) -> str:
-        return f"Data({type(self.optics).__name__})"
+        return f"Data({type(self.optics if isinstance(self.optics, Optics) else self.operator).__name__})"
 
     @cached_property
     def operator(self) -> Operator:
-        return self.optics if isinstance(self.optics, Operator) else Convolution(self.optics.kernel())  #
-        type: ignore[union - attr]
+        if isinstance(self.optics, Operator):
+            return self.optics
+        return Convolution(self.optics.kernel() if isinstance(self.optics, Optics) else self.optics)
 
     @property
     def reach(self) -> int:
