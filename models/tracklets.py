@@ -4,15 +4,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from numba import njit
 
 from optitrack.models.costs.batch import lengths
 from optitrack.models.detections import Detections
 from optitrack.models.hypothesis import Hypotheses
 from optitrack.models.lineage import Lineage
-from optitrack.models.neighbours import FrameTree, distinct_pairs, found_pairs, siblings
+from optitrack.models.neighbours import distinct_pairs, found_pairs, siblings
 from optitrack.models.parts import Part, register
 from optitrack.models.search import Search
+from optitrack.models.strips import Strips
+
+#: Searches for neighbours that are made at a time.
+QUERIES = 200_000
 
 
 class Tracklets(Detections):
@@ -46,25 +51,14 @@ class Tracklets(Detections):
         distance: float = np.inf,
         rows: np.ndarray | None = None,
     ) -> None:
+        # The cascade makes dozens of these and reads few columns of each, so none is worked out until then.
         self.whole, self.previous = cells, previous
-        following = successors(previous)
+        self.axes, self.spacing, self.extent = cells.axes, cells.spacing, cells.extent
+        self.images, self.sources, self._derived = cells.images, cells.sources, {}
+        self._context, self._reach = previous if context is None else context, (frames, float(distance))
         #: The row of ``whole`` that each row is.
-        self.origin = np.flatnonzero((previous < 0) | (following < 0)) if rows is None else rows
-        self.is_head, self.is_tail = previous[self.origin] < 0, following[self.origin] < 0
-        first, count = starts(previous)
-        #: The head of each row's tracklet, as a row of ``whole``.
-        self.first = first[self.origin]
-        columns = {"tracklet_length": count[self.first]}
-        paths = (previous, following) if context is None else (context, successors(context))
-        for path, name, span in zip(paths, ("", "onward_"), ("before", "after"), strict=True):
-            velocity, columns[f"frames_{span}"] = velocities(
-                cells.positions, cells.time, path, self.origin, frames, float(distance)
-            )
-            for axis, values in zip(cells.axes, (velocity / cells.spacing).T, strict=True):
-                columns[f"{name}velocity_{axis}"] = values
-        shapes = None if cells.shapes is None else cells.shapes.select(self.origin)
-        table = cells._table.take(self.origin).assign(**columns)
-        super().__init__(table, cells.spacing, shapes=shapes, images=cells.images, extent=cells.extent)
+        self.origin = np.flatnonzero((previous < 0) | (self._following < 0)) if rows is None else rows
+        self.shapes = None if cells.shapes is None else cells.shapes.select(self.origin)
 
     @classmethod
     def of(cls, lineage: Lineage) -> "Tracklets":
@@ -72,19 +66,76 @@ class Tracklets(Detections):
         return cls(lineage.cells, predecessors(lineage))
 
     @cached_property
+    def _following(self) -> np.ndarray:
+        return successors(self.previous)
+
+    @cached_property
+    def is_head(self) -> np.ndarray:
+        return self.previous[self.origin] < 0
+
+    @cached_property
+    def is_tail(self) -> np.ndarray:
+        return self._following[self.origin] < 0
+
+    @cached_property
+    def _runs(self) -> tuple[np.ndarray, np.ndarray]:
+        first, count = starts(self.previous)
+        return first[self.origin], count[first[self.origin]]
+
+    @property
+    def first(self) -> np.ndarray:
+        """The head of each row's tracklet, as a row of ``whole``."""
+        return self._runs[0]
+
+    @cached_property
     def time(self) -> np.ndarray:
         return self.whole.time[self.origin]
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        return self.whole.positions.take(self.origin, axis=0)
 
     @cached_property
     def border_distance(self) -> np.ndarray:
         return self.whole.border_distance[self.origin]
 
+    def _motion(self, onward: bool) -> tuple[np.ndarray, np.ndarray]:
+        def measured(_: Detections) -> tuple[np.ndarray, np.ndarray]:
+            path = successors(self._context) if onward else self._context
+            return velocities(self.whole.positions, self.whole.time, path, self.origin, *self._reach)
+
+        return self.derived(measured, ("motion", onward))
+
     def velocity(self, *, onward: bool = False) -> np.ndarray:
         """(n, 2 or 3) velocities per step, with the spacing applied."""
-        return (
-            np.column_stack([self["onward_" * onward + f"velocity_{axis}"] for axis in self.axes])
-            * self.spacing
-        )
+        return self._motion(onward)[0]
+
+    @cached_property
+    def _own_columns(self) -> list[str]:
+        speeds = [f"{way}velocity_{axis}" for way in ("", "onward_") for axis in self.axes]
+        return ["tracklet_length", "frames_before", "frames_after", *speeds]
+
+    def __len__(self) -> int:
+        return len(self.origin)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self._own_columns or column in self.whole
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        if column not in self._own_columns:
+            return self.derived(lambda _: self.whole[column][self.origin], ("column", column))
+        if column == "tracklet_length":
+            return self._runs[1]
+        velocity, span = self._motion(column.startswith(("onward", "frames_after")))
+        if column.startswith("frames"):
+            return span
+        axis = self.axes.index(column[-1])
+        return velocity[:, axis] / self.spacing[axis]
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:  # type: ignore[override]
+        table = self.whole._table.take(self.origin).reset_index(drop=True)
+        return table.assign(**{name: self[name] for name in self._own_columns})
 
     def hypotheses(self, links: np.ndarray, **more: object) -> Hypotheses:
         """These (tail, head) links, each tracklet's start, end and reject, and ``more`` for `Hypotheses.of`."""
@@ -142,20 +193,24 @@ class Gates(Search):
     def links(self, cells: Tracklets, tails: np.ndarray, heads: np.ndarray) -> np.ndarray:
         """The (tail, head) candidates between two masks of rows: those nearest to where each is heading."""
         points, time, pairs = cells.positions, cells.time, []
-        steps = range(1, int(min(self.max_gap + 1, time.max(initial=0))) + 1)
-        for way, askers, others in ((1, tails, heads), (-1, heads, tails)) if steps else ():
+        steps = np.arange(1, int(min(self.max_gap + 1, time.max(initial=0))) + 1)
+        for way, askers, others in ((1, tails, heads), (-1, heads, tails)):
             askers, others = np.flatnonzero(askers), np.flatnonzero(others)
-            # Two corners in a frame of their own make the tree reach across the field.
-            corners, nowhen = [points.min(axis=0), points.max(axis=0)], [-2 - len(steps)] * 2
-            tree = FrameTree(np.vstack([points[others], corners]), np.append(time[others], nowhen))
-            here, now, velocity = points[askers], time[askers], way * cells.velocity(onward=way < 0)[askers]
+            strips, velocity = Strips(points[others], time[others]), way * cells.velocity(onward=way < 0)
             speed = lengths(velocity)
-            for step in steps:
-                aim, reach = here + velocity * min(step, 3) / 2, self.max_distance + speed * (step - 1)
-                found = tree.nearest(aim, now + way * step, self.neighbours, 1.5 * reach.max(initial=0))[1]
-                asker, other = found_pairs(found)
-                within = lengths(here[asker] - points[others[other]]) <= reach[asker]
-                asker, other = askers[asker], others[other]
+            for some in np.array_split(askers, len(askers) * len(steps) // QUERIES + 1):
+                asker, step = np.tile(some, len(steps)), np.repeat(steps, len(some))
+                peopled = np.isin(time[asker] + way * step, strips.time)
+                asker, step = asker[peopled], step[peopled]
+                aim = points.take(asker, 0) + velocity.take(asker, 0) * (step.clip(max=3) / 2)[:, None]
+                reach = self.max_distance + speed[asker] * (step - 1)
+                query, other = found_pairs(
+                    strips.nearest(
+                        aim, time[asker] + way * step, self.neighbours, reach + 1.5 * speed[asker]
+                    )[1]
+                )
+                asker, other = asker[query], others[other]
+                within = lengths(points.take(asker, 0) - points.take(other, 0)) <= reach[query]
                 pairs.append((asker[within], other[within])[::way])
         return distinct_pairs(pairs)  # type: ignore[arg-type]
 
@@ -192,11 +247,14 @@ def predecessors(lineage: Lineage) -> np.ndarray:
     return previous
 
 
+@njit(cache=True, nogil=True)
 def successors(previous: np.ndarray) -> np.ndarray:
     """The row after each row, or -1."""
-    following = np.full(len(previous) + 1, -1, previous.dtype)
-    following[previous] = np.arange(len(previous), dtype=previous.dtype)
-    return following[:-1]
+    following = np.full_like(previous, -1)
+    for row in range(len(previous)):
+        if previous[row] >= 0:
+            following[previous[row]] = row
+    return following
 
 
 @njit(cache=True, nogil=True)

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.optimize import minimize
 
 from optitrack.models import costs
-from optitrack.models.cascade.stages import SUBSEQUENCE, Scales
+from optitrack.models.cascade.stages import Scales
 from optitrack.models.cascade.terms import Junction, Prediction, Resemblance, ball, surprise
 from optitrack.models.costs.batch import lengths
 from optitrack.models.detections import Detections
-from optitrack.models.neighbours import FrameTree
+from optitrack.models.strips import Strips
 from optitrack.models.tracklets import Tracklets, starts, successors
 
 SAMPLE = 1500
@@ -130,7 +130,7 @@ class Contacts:
 
 def find_contacts(cells: Detections, previous: np.ndarray) -> Contacts:
     """Look beside each loose end for a pair whose midpoint is the nearest detection to both, a frame away."""
-    tree, points, time = FrameTree(cells.positions, cells.time), cells.positions, cells.time
+    tree, points, time = Strips.of(cells), cells.positions, cells.time
     previous = np.where(time - time[previous] == 1, previous, -1)
     events = []
     for way, path in ((1, successors(previous)), (-1, previous)):
@@ -162,17 +162,10 @@ def reopened(
     """
     cells, cut, following = ends.whole, previous.copy(), successors(previous)
     for way, loose in ((1, np.flatnonzero(tails)), (-1, np.flatnonzero(heads))):
-        velocity = way * ends.velocity(onward=way < 0)
-        seams = np.flatnonzero(np.diff(ends.origin[loose] // SUBSEQUENCE)) + 1
-        for rows in np.split(loose, seams) if len(loose) else ():
-            start, stop = np.searchsorted(cells.time, ends.time[rows[[0, -1]]] + [-1, 2])
-            tree = FrameTree(cells.positions[start:stop], cells.time[start:stop])
-            for share in (0, 1):
-                step, limit = share * velocity[rows], reach + share * lengths(velocity[rows])
-                distance, near = tree.nearest(
-                    ends.positions[rows] + step, ends.time[rows] + way, 2, limit.max()
-                )
-                near = near[distance <= limit[:, None]] + start
-                near = near if way > 0 else following[near]
-                cut[near[near >= 0]] = -1
+        velocity = way * ends.velocity(onward=way < 0)[loose]
+        for step in (0 * velocity, velocity):
+            aim, limit = ends.positions[loose] + step, reach + lengths(step)
+            near = Strips.of(cells).nearest(aim, ends.time[loose] + way, 2, limit)[1]
+            near = near[near >= 0] if way > 0 else following[near[near >= 0]]
+            cut[near[near >= 0]] = -1
     return cut

@@ -45,9 +45,7 @@ class Groundwork:
 
     @cached_property
     def contacts(self) -> Contacts:
-        rows = int(np.searchsorted(self.cells.t, self.cells.t[:1_000_000][-1], side="right"))
-        sample = self.cells if rows == len(self.cells) else self.cells.select(slice(rows))
-        return find_contacts(sample, self.draft.previous[:rows])
+        return find_contacts(self.cells, self.draft.previous)
 
     @cached_property
     def divides(self) -> bool:

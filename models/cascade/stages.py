@@ -13,7 +13,7 @@ from optitrack.models.cascade.terms import Direction
 from optitrack.models.costs.batch import lengths
 from optitrack.models.detections import Detections
 from optitrack.models.hypothesis import GAP
-from optitrack.models.neighbours import FrameTree
+from optitrack.models.strips import Strips
 from optitrack.models.tracklet_model import TrackletModel
 from optitrack.models.tracklets import Gates, Tracklets, successors
 from optitrack.solvers.progress import progress
@@ -36,11 +36,10 @@ class Scales:
 
     @classmethod
     def of(cls, cells: Detections, max_distance: float | None, max_gap: int | None) -> "Scales":
-        """Measure them on pairs of frames from all over the movie."""
-        time, every = cells.time, 2 * (len(cells) // 50_000) + 1
-        sample = np.flatnonzero(time % every < 2)
-        points, time = cells.positions[sample], time[sample]
-        tree, field = FrameTree(points, time), float(np.ptp(points, axis=0).max()) or 1.0
+        """Measure them on detections from all over the movie."""
+        sample = np.linspace(0, len(cells) - 1, min(len(cells), 10_000), dtype=int)
+        points, time = cells.positions[sample], cells.time[sample]
+        tree, field = Strips.of(cells), float(np.ptp(points, axis=0).max()) or 1.0
         apart, steps = tree.nearest(points, time, 2)[0][:, 1], tree.nearest(points, time + 1, 1)[0][:, 0]
         apart, steps = apart[np.isfinite(apart) & (apart > 0)], steps[np.isfinite(steps)]
         spacing = float(np.median(apart)) if len(apart) else field
@@ -78,7 +77,7 @@ def draft(cells: Detections, scales: Scales, solver: str) -> Draft:
     cuts = np.unique([*np.searchsorted(cells.t, cells.t[::SUBSEQUENCE]), len(cells)]).tolist()
 
     def subsequence(rows: tuple[int, int]) -> Draft:
-        part = _bare(cells, slice(*rows))
+        part = cells if len(cuts) == 2 else _bare(cells, slice(*rows))
         linked = _first_tracklets(part, scales, solver)
         _widen(part, linked, scales, solver)
         return linked._replace(previous=np.where(linked.previous < 0, -1, linked.previous + rows[0]))
@@ -104,7 +103,7 @@ def _first_tracklets(cells: Detections, scales: Scales, solver: str) -> Draft:
     once, and then again with the velocities that this gave.
     """
     points, time, gate = cells.positions, cells.time, min(4 * scales.step, scales.max_distance)
-    tree = FrameTree(points, time)
+    tree = Strips.of(cells)
     room = tree.nearest(points, time, 2)[0][:, 1]
     distance, nearest = (each[:, 0] for each in tree.nearest(points, time - 1, 1, gate))
     firm = 3 * distance < np.minimum(room, room[nearest])

@@ -9,6 +9,7 @@ from optitrack.models.costs.appearance import Size
 from optitrack.models.costs.batch import Batch, Side, lengths
 from optitrack.models.costs.cost import Cost
 from optitrack.models.parts import register
+from optitrack.models.tracklets import Tracklets
 
 #: Degrees of freedom of the Student's t errors. Few, since animals take off without warning.
 TAILS = 3.0
@@ -29,8 +30,9 @@ def ball(radius: float, axes: int) -> float:
 
 
 def _velocity(side: Side, *, onward: bool) -> np.ndarray:
-    names = ["onward_" * onward + f"velocity_{axis}" for axis in side.cells.axes]
-    return np.column_stack([side[name] for name in names]) * side.cells.spacing
+    if not isinstance(side.cells, Tracklets):
+        raise ValueError("it needs the velocities of tracklets")
+    return side.cells.velocity(onward=onward).take(side.rows, axis=0)
 
 
 @register
