@@ -6,10 +6,11 @@ import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from importlib.metadata import entry_points
 from typing import Any, Self, TypeVar
 
 import numpy as np
+
+from optitrack.solvers.plugins import load_plugins
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,9 +78,13 @@ def register(part: type[P]) -> type[P]:
     return part
 
 
+def is_registered(part: Part) -> bool:
+    return type(part) in _REGISTERED
+
+
 def to_recipe(part: Part) -> dict[str, Any]:
     """A part's type and settings as plain values."""
-    if type(part) not in _REGISTERED:
+    if not is_registered(part):
         raise ValueError(f"{part.name} cannot be saved: only parts registered with @register go in a recipe")
     return {"type": type(part).__name__} | {
         key: _plain(value, part) for key, value in part.settings().items() if value is not None
@@ -95,6 +100,9 @@ def from_recipe(recipe: Any, family: type[P], *, nested: bool = False) -> P:
     known |= {part.__name__: part for part in _REGISTERED if issubclass(part, family)}
     if name not in known:
         raise ValueError(f"unknown {family.__name__.lower()} type {name!r}; use one of {', '.join(known)}")
+    homes = {part.__module__ for part in _REGISTERED if part.__name__ == name and issubclass(part, family)}
+    if len(homes) > 1:
+        raise ValueError(f"{' and '.join(sorted(homes))} each register a {name}; rename one")
     try:
         return known[name](**{key: _restored(value, family) for key, value in settings.items()})
     except TypeError as error:
@@ -105,8 +113,7 @@ def from_recipe(recipe: Any, family: type[P], *, nested: bool = False) -> P:
 def _register_all() -> None:
     for module in ("costs", "constraints", "search", "default", "training"):
         importlib.import_module(f"optitrack.models.{module}")
-    for plugin in entry_points(group="optitrack.parts"):
-        plugin.load()
+    load_plugins("optitrack.parts")
 
 
 def _plain(value: Any, owner: Part) -> Any:

@@ -7,6 +7,7 @@ from . import plots as plots
 from . import review as review
 from . import simulate as simulate
 from . import solvers as solvers
+from .checks import check_cost as check_cost
 from .imaging.calibration import calibrate as calibrate
 from .imaging.exposures import segment as segment
 from .imaging.joint import track_candidates as track_candidates
@@ -31,7 +32,10 @@ from .models.training import Weights as Weights
 from .models.training import train as train
 from .plots import plot as plot
 from .review import Review as Review
+from .solvers.checks import check_backend as check_backend
 from .solvers.comparison import compare as compare
 from .solvers.result import SolveError as SolveError
+from .sweeps import ablate as ablate
+from .sweeps import sweep as sweep
 from .tracking import track as track
 from .tracking import track_file as track_file

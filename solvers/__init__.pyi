@@ -1,7 +1,9 @@
 from .backend import Backend as Backend
+from .checks import check_backend as check_backend
 from .comparison import compare as compare
 from .dispatch import solve as solve
 from .forms.antichain import Antichain as Antichain
+from .forms.assignment import Assignment as Assignment
 from .forms.binary import BinaryProgram as BinaryProgram
 from .forms.binary import Rows as Rows
 from .forms.cut import MinCut as MinCut
@@ -9,6 +11,7 @@ from .forms.flow import MinCostFlow as MinCostFlow
 from .forms.form import Form as Form
 from .forms.quadratic import NonnegativeQP as NonnegativeQP
 from .forms.quadratic import Square as Square
+from .forms.smooth import SmoothProblem as SmoothProblem
 from .operators import Operator as Operator
 from .result import Answer as Answer
 from .result import Options as Options

@@ -4,11 +4,11 @@ import importlib
 import pkgutil
 from abc import ABC, abstractmethod
 from functools import cache
-from importlib.metadata import entry_points
 from typing import Any, ClassVar, Generic, TypeVar
 
 from optitrack.solvers import backends as builtin
 from optitrack.solvers.forms.form import Form
+from optitrack.solvers.plugins import load_plugins
 from optitrack.solvers.result import Answer, Options, UnsupportedError
 
 F = TypeVar("F", bound=Form)
@@ -35,12 +35,24 @@ class Backend(ABC, Generic[F]):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if "name" in vars(cls):
-            _CLASSES[cls.name, cls.form] = cls
+        if "name" not in vars(cls):
+            return
+        if not isinstance(getattr(cls, "form", None), type) or cls.name == "auto" or ":" in cls.name:
+            raise TypeError(f'{cls.__name__} needs a form, and a name that is not "auto" and has no colon')
+        if not _is_builtin(cls):
+            _import_builtin()
+            if (taken := _CLASSES.get((cls.name, cls.form))) and _is_builtin(taken):
+                raise TypeError(f"the name {cls.name!r} is taken by a built-in backend")
+        _CLASSES[cls.name, cls.form] = cls
 
     def __init__(self, engine: str | None = None) -> None:
         #: What follows the colon in a name such as "cvxpy:GUROBI".
         self.engine = engine
+
+    @classmethod
+    def engines(cls) -> list[str]:
+        """The installed engines that may follow its name and a colon. Overriding this allows the colon."""
+        return []
 
     def load(self) -> None:
         """Import or compile what `solve` needs."""
@@ -52,18 +64,48 @@ class Backend(ABC, Generic[F]):
         """Solve a form that has at least one variable."""
 
 
-@cache
-def _discover() -> None:
+def _is_builtin(backend: type[Backend[Any]]) -> bool:
+    return backend.__module__.startswith(f"{builtin.__name__}.")
+
+
+def _import_builtin() -> None:
     for module in pkgutil.iter_modules(builtin.__path__):
         importlib.import_module(f"{builtin.__name__}.{module.name}")
-    for plugin in entry_points(group="optitrack.backends"):
-        plugin.load()
+
+
+@cache
+def _discover() -> None:
+    _import_builtin()
+    load_plugins("optitrack.backends")
 
 
 def backends() -> list[type[Backend[Any]]]:
     """Every registered backend, in the order that "auto" prefers them."""
     _discover()
     return sorted(_CLASSES.values(), key=lambda backend: (backend.rank, backend.name))
+
+
+def catalogue(*, engines: bool = False) -> list[dict[str, Any]]:
+    """A record for each backend and form, as ``optitrack solvers`` prints. ``engines`` loads libraries."""
+    forms = sorted({backend.form for backend in backends()}, key=lambda form: form.title)
+    return [
+        {
+            "solver": backend.name,
+            "form": form.title,
+            "converts_to": [wider.title for wider in form.widenings()[1:]],
+            "honours": list(backend.honours),
+            "auto": [each.title for each in forms if type(find("auto", each)) is backend],
+            "package": backend.__module__.partition(".")[0],
+        }
+        | ({"engines": backend.engines()} if engines else {})
+        for form in forms
+        for backend in backends()
+        if backend.form is form
+    ]
+
+
+def _takes_engines(backend: type[Backend[Any]]) -> bool:
+    return any("engines" in vars(base) for base in backend.__mro__ if base is not Backend)
 
 
 def find(name: str, form: type[Form]) -> Backend[Any]:
@@ -74,6 +116,8 @@ def find(name: str, form: type[Form]) -> Backend[Any]:
         return able[0]()
     name, _, engine = name.partition(":")
     named = [backend for backend in able if backend.name == name]
+    if named and engine and not any(_takes_engines(each) for each in backends() if each.name == name):
+        raise ValueError(f"{name} has no engines; try cvxpy:{engine} or pulp:{engine}")
     if named:
         return min(named, key=lambda backend: forms.index(backend.form))(engine or None)
     choices = ", ".join(dict.fromkeys(backend.name for backend in able))

@@ -85,6 +85,6 @@ def compare(
     table = pd.DataFrame(
         [{"solver": name} | rows[name] for name in names],
         columns=["solver", "status", *RECORDED, "differences", "message"],
-    ).astype({"differences": "Int64"})
+    ).astype({"differences": "Int64", "limit": "string", "message": "string"})
     table.attrs["history"] = {name: result.history for name, result in results.items() if result.history}
     return table

@@ -79,6 +79,8 @@ def _run(solver: Backend[Any], form: Form, options: Options) -> tuple[Answer, fl
 
 
 def _timed(solver: Backend[Any], form: Form, options: Options) -> tuple[Answer, float]:
+    if options.isolate:
+        form.warm_up()
     start = time.perf_counter()
     answer = solver.solve(form, options)
     return answer, time.perf_counter() - start

@@ -94,4 +94,15 @@ def _serve() -> None:
             outcome = function(*arguments)
         except Exception as error:
             outcome = error
-        _write(replies, cloudpickle.dumps(outcome))
+        _write(replies, _packed(outcome))
+
+
+def _packed(outcome: Any) -> bytes:
+    """The outcome pickled. Some solvers' errors hold handles that cannot be, and then their text is sent."""
+    if not isinstance(outcome, Exception):
+        return cloudpickle.dumps(outcome)
+    try:
+        pickle.loads(packed := cloudpickle.dumps(outcome))
+    except Exception:
+        return cloudpickle.dumps(SolveError(f"{type(outcome).__name__}: {outcome}"))
+    return packed

@@ -6,5 +6,6 @@ from .imaging import plot_restoration as plot_restoration
 from .imaging import plot_segmentation as plot_segmentation
 from .imaging import plot_selection as plot_selection
 from .overlay_video import overlay as overlay
+from .sweeps import plot_sweep as plot_sweep
 from .tracks import plot_tracks as plot_tracks
 from .tree import plot_tree as plot_tree

@@ -31,6 +31,10 @@ def plot_comparison(table: pd.DataFrame) -> Figure:
     return figure
 
 
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
 def _times(ax: Axes, table: pd.DataFrame, colours: dict[str, str]) -> None:
     seconds = table["solve_seconds"].to_numpy(float, na_value=np.nan).clip(1e-5)
     known = seconds[np.isfinite(seconds)] if np.isfinite(seconds).any() else np.ones(1)
@@ -38,9 +42,12 @@ def _times(ax: Axes, table: pd.DataFrame, colours: dict[str, str]) -> None:
     done = table["status"].isin(["optimal", "converged"])
     fills = [colours[name] if ok else "0.75" for name, ok in zip(table["solver"], done, strict=True)]
     ax.barh(table["solver"], np.nan_to_num(seconds - low), left=low, color=fills, height=0.65)
-    for row, (time, status) in enumerate(zip(seconds, table["status"], strict=True)):
-        text = f" {time:.3g} s, {status}" if np.isfinite(time) else f" {status}"
+    for row, (time, record) in enumerate(zip(seconds, table.itertuples(), strict=True)):
+        text = f" {_duration(time)}, {record.status}" if np.isfinite(time) else f" {record.status}"
+        if isinstance(limit := getattr(record, "limit", None), str):
+            gap = getattr(record, "gap", np.nan)
+            text += f", gap {gap:.2g}" if gap > 0 else f" ({limit} limit)"
         ax.text(np.fmax(time, low), row, text, va="center", fontsize="small")
-    ax.set(xscale="log", xlim=(low, high * (high / low) ** 0.4), xlabel="seconds")
+    ax.set(xscale="log", xlim=(low, high * (high / low) ** 0.6), xlabel="seconds")
     ax.set_title("Time to solve", loc="left")
     ax.yaxis.set_inverted(True)

@@ -13,13 +13,14 @@ from optitrack.models.detections import Frames
 from optitrack.models.lineage import Lineage
 from optitrack.plots.comparison import plot_comparison
 from optitrack.plots.marks import doubt_scale
+from optitrack.plots.sweeps import plot_sweep
 from optitrack.plots.tracks import plot_tracks
 from optitrack.plots.tree import plot_tree
 
 
 @singledispatch
 def plot(result: Any, **settings: Any) -> Figure:
-    """Draw a lineage, anything that has one (a solution, a review), or the table of `optitrack.compare`.
+    """Draw a lineage, anything that has one (a solution, a review), or a comparison, sweep or ablation.
 
     A lineage is drawn as tracks and as a tree. Dots are divisions and crosses are rejected detections. Links
     and divisions of probability under 0.9 are yellow to red. ``images`` and ``frames`` are as in
@@ -27,6 +28,8 @@ def plot(result: Any, **settings: Any) -> Figure:
     """
     if isinstance(result, pd.DataFrame) and {"solver", "status", "solve_seconds"} <= set(result):
         return plot_comparison(result, **settings)
+    if isinstance(result, pd.DataFrame) and {"status", "objective"} <= set(result):
+        return plot_sweep(result, **settings)
     if isinstance(getattr(result, "lineage", None), Lineage):
         return plot(result.lineage, **settings)
     importlib.import_module("optitrack.plots.imaging")  # It is slow to load, and registers its own types.

@@ -1,6 +1,7 @@
 """cvxpy, on HiGHS or on any solver that it knows, as in "cvxpy:GUROBI"."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -8,12 +9,16 @@ from optitrack.solvers.backend import Backend
 from optitrack.solvers.forms.binary import BinaryProgram
 from optitrack.solvers.result import Answer, Options, SolveError, Status
 
-#: How each solver spells the time limit and the relative gap.
+#: How each engine spells the time limit and the relative gap, and the keyword that holds them, if any.
 SPELLINGS = {
-    "HIGHS": ("time_limit", "mip_rel_gap"),
-    "GUROBI": ("TimeLimit", "MIPGap"),
-    "COPT": ("TimeLimit", "RelGap"),
-    "XPRESS": ("timelimit", "miprelstop"),
+    "HIGHS": ("time_limit", "mip_rel_gap", None),
+    "GUROBI": ("TimeLimit", "MIPGap", None),
+    "COPT": ("TimeLimit", "RelGap", None),
+    "XPRESS": ("timelimit", "miprelstop", None),
+    "CPLEX": ("timelimit", "mip.tolerances.mipgap", "cplex_params"),
+    "MOSEK": ("MSK_DPAR_OPTIMIZER_MAX_TIME", "MSK_DPAR_MIO_TOL_REL_GAP", "mosek_params"),
+    "SCIP": ("limits/time", "limits/gap", "scip_params"),
+    "SCIPY": ("time_limit", "mip_rel_gap", "scipy_options"),
 }
 
 
@@ -24,6 +29,12 @@ class CvxpyMip(Backend[BinaryProgram]):
     libraries = ("cvxpy", "highspy")
     interruptible = False
     rank = 60
+
+    @classmethod
+    def engines(cls) -> list[str]:
+        from cvxpy.reductions.solvers.defines import INSTALLED_MI_SOLVERS
+
+        return sorted(INSTALLED_MI_SOLVERS)
 
     def solve(self, form: BinaryProgram, options: Options) -> Answer:
         import cvxpy as cp
@@ -39,10 +50,14 @@ class CvxpyMip(Backend[BinaryProgram]):
         problem = cp.Problem(
             cp.Minimize(form.cost * form.scale @ x), [each for each in constraints if each.size]
         )
-        limits = min(float(options.seconds), 1e9), float(options.gap or 0)
+        settings: dict[str, Any] = {}
+        if engine in SPELLINGS:
+            seconds, gap, holder = SPELLINGS[engine]
+            settings = {seconds: min(float(options.seconds), 1e9), gap: float(options.gap or 0)}
+            settings = {holder: settings} if holder else settings
         try:
             with warnings.catch_warnings(action="ignore"):  # It warns of a time-out, which we report.
-                problem.solve(engine, **dict(zip(SPELLINGS.get(engine, ()), limits, strict=False)))
+                problem.solve(engine, **settings)
         except cp.SolverError as error:
             raise SolveError(f"cvxpy failed: {error}") from error
         if "infeasible" in problem.status:

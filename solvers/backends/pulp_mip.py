@@ -18,9 +18,18 @@ class PulpMip(Backend[BinaryProgram]):
     interruptible = False
     rank = 70
 
+    @classmethod
+    def engines(cls) -> list[str]:
+        import pulp
+
+        return sorted(pulp.listSolvers(onlyAvailable=True))
+
     def solve(self, form: BinaryProgram, options: Options) -> Answer:
         import pulp
 
+        known = {name.upper(): name for name in pulp.listSolvers()}
+        if (engine := known.get((self.engine or "HiGHS").upper())) is None:
+            raise SolveError(f"PuLP has no engine {self.engine}; it finds {', '.join(self.engines())}")
         problem, rows = pulp.LpProblem("optitrack", pulp.LpMinimize), form.rows
         x = [problem.add_variable(f"x{k:09}", cat="Binary") for k in range(form.size)]
 
@@ -42,7 +51,7 @@ class PulpMip(Backend[BinaryProgram]):
                 problem += total <= upper
         try:
             limits = {"timeLimit": options.time_limit, "gapRel": options.gap or 0.0}
-            report = problem.solve(pulp.getSolver(self.engine or "HiGHS", msg=False, **limits))
+            report = problem.solve(pulp.getSolver(engine, msg=False, **limits))
         except pulp.PulpSolverError as error:
             raise SolveError(f"PuLP failed: {error}") from error
         values = np.array([each.varValue or 0.0 for each in x])
@@ -56,5 +65,5 @@ class PulpMip(Backend[BinaryProgram]):
             )
         if infeasible:
             return Answer(Status.INFEASIBLE)
-        bound = -math.inf if self.engine else problem.solverModel.getInfo().mip_dual_bound / form.scale
+        bound = problem.solverModel.getInfo().mip_dual_bound / form.scale if engine == "HiGHS" else -math.inf
         return Answer.of(values if solved else None, bound, proved=proved)

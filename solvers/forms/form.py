@@ -34,6 +34,9 @@ class Form(ABC):
         """The same problem in the ``wider`` form, with this form's variables first."""
         raise NotImplementedError
 
+    def warm_up(self) -> None:  # noqa: B027
+        """Load what evaluating the form needs, so that the first backend to be timed does not pay for it."""
+
     def differences(self, x: np.ndarray, other: np.ndarray) -> int:
         """How many variables two answers disagree on: by over 1 % of the largest, if they are real."""
         tolerance = 0.5 if self.binary else 0.01 * np.abs(other).max(initial=0)

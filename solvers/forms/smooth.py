@@ -28,5 +28,8 @@ class SmoothProblem(Form):
     def objective(self, x: np.ndarray) -> float:
         return float(self.function(x)[0])
 
+    def warm_up(self) -> None:
+        self.function(self.start)
+
     def is_feasible(self, x: np.ndarray) -> bool:
         return bool(np.isfinite(x).all())
