@@ -126,10 +126,10 @@ class Cascade(Described):
         work = self._work
         every = work.scales.tracklets(self.cells, work.firm, work.draft.previous, np.arange(len(self.cells)))
         solutions = [self.solution] if self.divides else [work.merged, self.solution]
-        return node_features(every, work.prediction, solutions, work.draft.enlargements)
+        return node_features(every, work.fit.prediction, solutions, work.draft.enlargements)
 
     def _estimates(self) -> list[str]:
-        scales, contacts = self._work.scales, self._work.contacts
+        scales, contacts = self._work.scales, self._work.first_fit.contacts
         return [
             f"steps of {scales.step:.3g}, neighbours {scales.spacing:.3g} apart, "
             f"links up to {scales.max_distance:.3g}",

@@ -1,13 +1,13 @@
 """What provisional tracks say about how objects move, and about whether they divide or merge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
 
 from optitrack.models import costs
 from optitrack.models.cascade.stages import Scales
-from optitrack.models.cascade.terms import Junction, Prediction, Resemblance, ball, surprise
+from optitrack.models.cascade.terms import Absence, Junction, Prediction, Resemblance, ball, surprise
 from optitrack.models.costs.batch import lengths
 from optitrack.models.detections import Detections
 from optitrack.models.strips import Strips
@@ -15,6 +15,22 @@ from optitrack.models.tracklets import Tracklets, starts, successors
 
 SAMPLE = 1500
 LAGS = (1, 2, 4, 10, 30)
+
+
+def fit_span(cells: Detections, previous: np.ndarray, scales: Scales) -> Scales:
+    """The scales with the span of velocities that best predicts these tracks two frames on."""
+    following = successors(previous)
+    rows = np.linspace(0, len(cells) - 1, min(len(cells), 2 * SAMPLE), dtype=int)
+    later = following[following[rows]]
+    kept = (previous[rows] >= 0) & (following[rows] >= 0) & (cells.time[later] - cells.time[rows] == 2)
+    rows, moved = rows[kept], cells.positions[later[kept]] - cells.positions[rows[kept]]
+
+    def error(option: Scales) -> float:
+        travel = 2 * option.tracklets(cells, previous, rows=rows).velocity()
+        errors = (lengths(moved - persistence * travel) for persistence in (0.3, 0.7, 1))
+        return min(np.log(each + 0.1 * scales.step).sum() for each in errors)
+
+    return min((replace(scales, span=span) for span in (3, 1)), key=error)
 
 
 def fit_prediction(cells: Detections, previous: np.ndarray, scales: Scales) -> Prediction:
@@ -114,9 +130,9 @@ class Contacts:
     apart: np.ndarray
     off: np.ndarray
 
-    def are_divisions(self, spacing: float) -> bool:
+    def are_divisions(self, scales: Scales) -> bool:
         """Animals mostly part because they met. Cells become more, or replace others in packed tissue."""
-        packed = self.splits >= 10 and np.median(self.apart) > 0.6 * spacing
+        packed = self.splits >= 10 and scales.regular and np.median(self.apart) > 0.6 * scales.spacing
         more = self.splits - self.merges > min(self.merges, 3 * np.sqrt(self.splits + self.merges))
         return self.reversed < 0.4 * self.splits and bool(more or packed)
 
@@ -132,8 +148,8 @@ def find_contacts(cells: Detections, previous: np.ndarray) -> Contacts:
     """Look beside each loose end for a pair whose midpoint is the nearest detection to both, a frame away."""
     tree, points, time = Strips.of(cells), cells.positions, cells.time
     previous = np.where(time - time[previous] == 1, previous, -1)
-    events = []
-    for way, path in ((1, successors(previous)), (-1, previous)):
+    following, events = successors(previous), []
+    for way, path, back in ((1, following, previous), (-1, previous, following)):
         loose = np.flatnonzero(path < 0)
         one = np.unique(tree.nearest(points[loose], time[loose] + way, 1)[1])
         one = one[one >= 0]
@@ -141,6 +157,7 @@ def find_contacts(cells: Detections, previous: np.ndarray) -> Contacts:
         apart = lengths(points[pair[:, 0]] - points[pair[:, 1]])
         off = lengths(points[pair].mean(axis=1) - points[one])
         plain = (off < 0.3 * apart) & (pair >= 0).all(axis=1) & (path[pair] < 0).any(axis=1)
+        plain &= (back[pair] >= 0).all(axis=1)  # False detections come from nowhere.
         for each in pair.T:
             plain &= tree.nearest(points[each], time[one], 1)[1][:, 0] == one
         events.append(np.column_stack([one, np.full(len(one), way < 0), apart, off])[plain])
@@ -149,6 +166,48 @@ def find_contacts(cells: Detections, previous: np.ndarray) -> Contacts:
     order = np.lexsort((splits, row, track))
     undone = (np.diff(splits[order]) > 0) & (np.diff(track[order]) == 0)
     return Contacts(len(events[0]), len(events[1]), int(undone.sum()), apart, off)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The cost terms that provisional tracks suggest."""
+
+    scales: Scales
+    contacts: Contacts
+    divides: bool
+    prediction: Prediction
+    junction: Junction
+    resemblance: list[Resemblance]
+    border: float
+    ends: list[costs.Cost]
+
+    @classmethod
+    def of(cls, cells: Detections, tracks: np.ndarray, scales: Scales, divisions: bool | None) -> "Fit":
+        scales = fit_span(cells, tracks, scales)
+        contacts, prediction = find_contacts(cells, tracks), fit_prediction(cells, tracks, scales)
+        divides = contacts.are_divisions(scales) if divisions is None else bool(divisions)
+        junction = contacts.junction(prediction, scales, divisions=divides)
+        border, resemblance = max(3 * scales.step, junction.separation), fit_resemblance(cells, tracks)
+        return cls(
+            scales,
+            contacts,
+            divides,
+            prediction,
+            junction,
+            resemblance,
+            border,
+            fit_ends(cells, tracks, border),
+        )
+
+    def with_ends(self, cells: Detections, tracks: np.ndarray) -> "Fit":
+        """The fit, with starts and ends as rare as in these tracks."""
+        return replace(self, ends=fit_ends(cells, tracks, self.border))
+
+    @property
+    def terms(self) -> list[costs.Cost]:
+        """What every model after the draft shares. A tracklet is false if its ends cost more to explain."""
+        false = [costs.Reject(3), 2 * costs.Column("tracklet_length", "reject")]
+        return [self.prediction, *self.resemblance, Absence(4.5), *self.ends, *false]
 
 
 def reopened(

@@ -7,22 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from optitrack.models import costs
-from optitrack.models.cascade.calibration import (
-    Contacts,
-    find_contacts,
-    fit_ends,
-    fit_prediction,
-    fit_resemblance,
-    reopened,
-)
+from optitrack.models.cascade.calibration import Fit, reopened
 from optitrack.models.cascade.identities import Passages, through_merges
 from optitrack.models.cascade.stages import SHORT_GAP, Draft, Scales, draft, smooth
-from optitrack.models.cascade.terms import Absence, Junction, Prediction, Resemblance, Settled
+from optitrack.models.cascade.terms import Settled
 from optitrack.models.constraints import Constraint
 from optitrack.models.detections import Detections
 from optitrack.models.neighbours import distinct_pairs
 from optitrack.models.tracklet_model import TrackletModel, TrackletSolution
 from optitrack.models.tracklets import Gates, Tracklets, ports, predecessors, successors
+
+#: Costs are fitted anew up to so many times, until an association changes less than this share of the links.
+ROUNDS, SETTLED = 4, 0.004
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,37 +40,12 @@ class Groundwork:
         return draft(self.cells, self.scales, self.solver)
 
     @cached_property
-    def contacts(self) -> Contacts:
-        return find_contacts(self.cells, self.draft.previous)
+    def first_fit(self) -> Fit:
+        return Fit.of(self.cells, self.draft.previous, self.scales, self.divisions)
 
-    @cached_property
+    @property
     def divides(self) -> bool:
-        return (
-            self.contacts.are_divisions(self.scales.spacing)
-            if self.divisions is None
-            else bool(self.divisions)
-        )
-
-    @cached_property
-    def prediction(self) -> Prediction:
-        return fit_prediction(self.cells, self.draft.previous, self.scales)
-
-    @cached_property
-    def junction(self) -> Junction:
-        return self.contacts.junction(self.prediction, self.scales, divisions=self.divides)
-
-    @cached_property
-    def resemblance(self) -> list[Resemblance]:
-        return fit_resemblance(self.cells, self.draft.previous)
-
-    def _terms(self, tracks: np.ndarray) -> list[costs.Cost]:
-        """What every model after the draft shares, with ends as rare as in these tracks.
-
-        A tracklet is false if that is cheaper than explaining its ends.
-        """
-        ends = fit_ends(self.cells, tracks, max(3 * self.scales.step, self.junction.separation))
-        false = [costs.Reject(3), 2 * costs.Column("tracklet_length", "reject")]
-        return [self.prediction, *self.resemblance, Absence(4.5), *ends, *false]
+        return self.first_fit.divides
 
     @cached_property
     def firm(self) -> np.ndarray:
@@ -82,63 +53,80 @@ class Groundwork:
         kept = np.where(self.draft.firm, self.draft.previous, -1)
         steady = smooth(self.cells, self.draft, self.scales)
         kept[steady] = self.draft.previous[steady]
-        return self._reopened(kept, self.draft.previous)
+        return self._reopened(kept, self.draft.previous, self.first_fit)
 
-    def _reopened(self, firm: np.ndarray, tracks: np.ndarray) -> np.ndarray:
+    def _reopened(self, firm: np.ndarray, tracks: np.ndarray, fit: Fit) -> np.ndarray:
         unbroken = np.where(self.cells.time - self.cells.time[tracks] == 1, tracks, -1)
         ends = self.scales.tracklets(self.cells, unbroken, tracks)
-        return reopened(ends, firm, ends.is_tail, ends.is_head, 1.5 * self.junction.separation)
+        return reopened(ends, firm, ends.is_tail, ends.is_head, 1.5 * fit.junction.separation)
 
-    def _association(self, tracklets: Tracklets, constraints: Sequence[Constraint] = ()) -> TrackletModel:
+    def _association(
+        self, firm: np.ndarray, context: np.ndarray, fit: Fit, constraints: Sequence[Constraint] = ()
+    ) -> TrackletModel:
         """All five hypotheses, under the widest gates."""
         short = (2 if self.max_gap is None else self.max_gap) if self.divides else SHORT_GAP
         gates = Gates(
             self.scales.max_distance,
             min(self.scales.max_gap, short),
             merges=not self.divides,
-            sibling_distance=2.5 * self.junction.separation,
+            sibling_distance=2.5 * fit.junction.separation,
             sibling_gap=1,
         )
-        terms = [*self._terms(self.draft.previous), self.junction, costs.Division(4), costs.Merge(4)]
-        return TrackletModel(gates(tracklets), terms, constraints)
+        terms = [*fit.terms, fit.junction, costs.Division(4), costs.Merge(4)]
+        return TrackletModel(gates(fit.scales.tracklets(self.cells, firm, context)), terms, constraints)
 
     @cached_property
+    def _corrected(self) -> tuple[np.ndarray, Fit]:
+        """Associate, and fit the costs to the result, until few links change."""
+        tracks, fit = self.draft.previous, self.first_fit
+        for _ in range(ROUNDS):
+            solution = self._association(self.firm, tracks, fit).solve(self.solver)
+            before, tracks = tracks, predecessors(solution.lineage)
+            if np.mean((tracks != before) & (tracks >= 0)) < SETTLED:
+                break
+            fit = Fit.of(self.cells, tracks, self.scales, self.divides)
+        return tracks, fit
+
+    @property
     def context(self) -> np.ndarray:
-        """Links to measure velocities along: the draft's, as one association corrects them."""
-        tracklets = self.scales.tracklets(self.cells, self.firm, self.draft.previous)
-        return predecessors(self._association(tracklets).solve(self.solver).lineage)
+        """Links to measure velocities along: the draft's, as associations correct them."""
+        return self._corrected[0]
+
+    @property
+    def fit(self) -> Fit:
+        return self._corrected[1]
 
     @cached_property
     def merged(self) -> TrackletSolution:
         """Animals' tracks, with their merges and splits."""
-        firm, following = self._reopened(self.firm, self.context), successors(self.context)
+        firm, following = self._reopened(self.firm, self.context, self.fit), successors(self.context)
         # A blob may last a single frame, so each track's first and last detections are set free.
         firm[(following < 0) | (self.context[self.context] < 0)] = -1
-        return self._association(self.scales.tracklets(self.cells, firm, self.context)).solve(self.solver)
+        return self._association(firm, self.context, self.fit).solve(self.solver)
 
     @cached_property
     def passages(self) -> Passages:
         return through_merges(
-            self.merged.lineage, self.scales, self.prediction, self.resemblance, self.solver
+            self.merged.lineage, self.fit.scales, self.fit.prediction, self.fit.resemblance, self.solver
         )
 
     @cached_property
     def closing_terms(self) -> list[costs.Cost]:
         """The terms once a first closing has shown how seldom animals really come and go."""
         tracks = np.maximum(self.passages.runs, self.passages.settled)
-        return self._terms(predecessors(self._closing(self._terms(tracks)).solve(self.solver).lineage))
+        first = self._closing(self.fit.with_ends(self.cells, tracks).terms).solve(self.solver)
+        return self.fit.with_ends(self.cells, predecessors(first.lineage)).terms
 
     def last_model(self, constraints: Sequence[Constraint]) -> TrackletModel:
         """The model whose solution is the result: the association for cells, and the closing for animals."""
         if not self.divides:
             return self._closing(self.closing_terms, constraints)
-        tracklets = self.scales.tracklets(self.cells, self._cut(self.firm, constraints), self.context)
-        return self._association(tracklets, constraints)
+        return self._association(self._cut(self.firm, constraints), self.context, self.fit, constraints)
 
     def _closing(self, terms: list[costs.Cost], constraints: Sequence[Constraint] = ()) -> TrackletModel:
         """Keep the ways through merges unless a constraint objects, and join loose ends across long gaps."""
         runs, settled, rivals, _ = self.passages
-        ends = self.scales.tracklets(self.cells, self._cut(runs, constraints), runs)
+        ends = self.fit.scales.tracklets(self.cells, self._cut(runs, constraints), runs)
         loose = (
             ends.is_tail & (successors(settled)[ends.origin] < 0),
             ends.is_head & (settled[ends.origin] < 0),

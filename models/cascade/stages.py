@@ -33,6 +33,10 @@ class Scales:
     spacing: float
     max_distance: float
     max_gap: int
+    #: Whether the objects are as evenly spaced as cells in a tissue.
+    regular: bool
+    #: The mean steps that a velocity spans. Noisy positions need more, and agile objects fewer.
+    span: float = 3.0
 
     @classmethod
     def of(cls, cells: Detections, max_distance: float | None, max_gap: int | None) -> "Scales":
@@ -40,14 +44,18 @@ class Scales:
         sample = np.linspace(0, len(cells) - 1, min(len(cells), 10_000), dtype=int)
         points, time = cells.positions[sample], cells.time[sample]
         tree, field = Strips.of(cells), float(np.ptp(points, axis=0).max()) or 1.0
-        apart, steps = tree.nearest(points, time, 2)[0][:, 1], tree.nearest(points, time + 1, 1)[0][:, 0]
-        apart, steps = apart[np.isfinite(apart) & (apart > 0)], steps[np.isfinite(steps)]
+        apart = tree.nearest(points, time, 2)[0][:, 1]
+        apart = apart[np.isfinite(apart) & (apart > 0)]
         spacing = float(np.median(apart)) if len(apart) else field
-        # Where an object is missing its nearest is far away, so the longest steps count for less.
+        # A false or missing detection makes a long step, but seldom one that is the shortest from both ends.
+        steps, later = (each[:, 0] for each in tree.nearest(points, time + 1, 1))
+        steps = steps[(later >= 0) & (tree.nearest(cells.positions[later], time, 1)[1][:, 0] == sample)]
         step = float(steps.clip(max=np.quantile(steps, 0.9)).mean()) if len(steps) else 0.0
         step = max(step, spacing / 1000)
         widest = max(2 * spacing, 8 * step) if max_distance is None else max_distance
-        return cls(step, spacing, widest, 120 if max_gap is None else max_gap)
+        # Among points at random, a sixth have a neighbour within half the median distance.
+        regular = bool(np.mean(apart < 0.5 * spacing) < 0.05) if len(apart) else False
+        return cls(step, spacing, widest, 120 if max_gap is None else max_gap, regular)
 
     def tracklets(
         self,
@@ -56,8 +64,8 @@ class Scales:
         context: np.ndarray | None = None,
         rows: np.ndarray | None = None,
     ) -> Tracklets:
-        """Tracklets whose velocities span three mean steps: one frame in flight, and up to eight at rest."""
-        return Tracklets(cells, previous, context, frames=8, distance=3 * self.step, rows=rows)
+        """Tracklets whose velocities span a set distance: one frame in flight, and up to eight at rest."""
+        return Tracklets(cells, previous, context, frames=8, distance=self.span * self.step, rows=rows)
 
 
 class Draft(NamedTuple):
@@ -115,6 +123,9 @@ def _first_tracklets(cells: Detections, scales: Scales, solver: str) -> Draft:
         previous, before = _joined(obvious, ends, links, terms, 0.65, solver), previous
         if np.array_equal(previous, before):
             break
+    # A fast object may land just where another was, so the steps before and after must leave room as well.
+    step, following = np.append(lengths(points - points[previous]) * (previous >= 0), 0), successors(previous)
+    firm &= 3 * np.maximum(step[previous], step[following]) < np.minimum(room, room[nearest])
     return Draft(previous, np.zeros(len(cells), np.uint8), firm)
 
 
