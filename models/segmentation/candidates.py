@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from optitrack.models.images import checked, noise, thinned
 from optitrack.models.model import Described
+from optitrack.models.segmentation.outlines import Slopes
 from optitrack.models.segmentation.tree import ComponentTree
 from optitrack.models.shapes import Shapes
 
@@ -30,7 +31,9 @@ class Candidates(Described):
     Attributes
     ----------
     image, tree
-        The smoothed frame, with cells bright and on a scale of 0 to 1; and its component tree.
+        The band-passed frame, with cells bright and on a scale of 0 to 1; and its component tree.
+    light
+        The frame, only smoothed, from which outlines are drawn.
     node, stability
         Each candidate's node of the tree, and how little its area changes with the threshold.
     area
@@ -39,6 +42,7 @@ class Candidates(Described):
 
     image: np.ndarray
     tree: ComponentTree
+    light: np.ndarray
     node: np.ndarray
     stability: np.ndarray
     area: float
@@ -56,10 +60,10 @@ class Candidates(Described):
         span = np.ptp(np.quantile(thinned(raw), [0.5, 0.99])) or np.inf
         quiet = (rough / (0.03 * span)) ** (2 / raw.ndim) / (2 * np.sqrt(np.pi))
         sigma = max(np.clip(quiet, side / 10, side / 4), 0.8)
-        image = ndimage.gaussian_filter(raw, sigma, truncate=3)
+        light = ndimage.gaussian_filter(raw, sigma, truncate=3)
         # Taking away some of the surroundings deepens the valleys between cells that touch.
         width = 2 * round(0.6 * side) + 1
-        image -= 0.8 * ndimage.uniform_filter(ndimage.uniform_filter(image, width), width)
+        image = light - 0.8 * ndimage.uniform_filter(ndimage.uniform_filter(light, width), width)
         # Neither one dazzling cell nor the noise of an empty frame may set the scale.
         low, high = np.quantile(thinned(image), [0.01, 0.99])
         grain = rough / (2 * np.sqrt(np.pi) * sigma) ** (raw.ndim / 2)
@@ -88,7 +92,7 @@ class Candidates(Described):
         along = table.groupby("branch")["stability"]
         beaten = (along.shift(1) > table["stability"]) | (along.shift(-1) > table["stability"])
         best = np.sort(table.index[~beaten & (table["stability"] > 0)])
-        return cls(image, tree, nodes[best], stability[best], area)
+        return cls(image, tree, light, nodes[best], stability[best], area)
 
     def __len__(self) -> int:
         return len(self.node)
@@ -115,7 +119,12 @@ class Candidates(Described):
         return (start[:, None] < place) & (place <= stop[:, None])
 
     def shapes(self, rows: np.ndarray) -> Shapes:
-        return self.tree.shapes(self.node[rows])
+        """The masks of these candidates: each region, grown down its slopes to the cell's edge."""
+        return self._slopes.outlines(self.node[rows])
+
+    @cached_property
+    def _slopes(self) -> Slopes:
+        return Slopes.of(self.tree, self.image, self.light, round(3 * self.area ** (1 / self.image.ndim)))
 
     @cached_property
     def _covered(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

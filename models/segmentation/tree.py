@@ -1,5 +1,6 @@
 """The component tree: every connected region above every threshold of an image, nested by inclusion."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -71,18 +72,6 @@ class ComponentTree:
         """An image that counts how many of these nodes hold each pixel. A node may be repeated."""
         return _inherited(self.parent, np.bincount(nodes, minlength=len(self)).astype(np.int32))[self.node]
 
-    def shapes(self, nodes: np.ndarray) -> Shapes:
-        """The pixels of these nodes, which may overlap."""
-        height, width = self.node.shape[-2:]
-        starts = np.append(0, np.cumsum(self.area[nodes]))
-        pixels = np.concatenate([np.empty(0, np.int32), *(np.sort(self.pixels(node)) for node in nodes)])
-        begins = (np.diff(pixels, prepend=-2) != 1) | (pixels % width == 0)
-        begins[starts[:-1]] = True
-        first = np.flatnonzero(begins)
-        line, x = np.divmod(pixels[first], width)
-        runs = np.column_stack([*np.divmod(line, height), x, x + np.diff(first, append=len(pixels))])
-        return Shapes(runs.astype(np.int32), np.searchsorted(first, starts))
-
     @cached_property
     def peak(self) -> np.ndarray:
         """The highest level within each node."""
@@ -96,6 +85,19 @@ class ComponentTree:
             best, self.parent[:-1], self.area[:-1].astype(np.int64) << 32 | np.arange(len(self) - 1)
         )
         return best.astype(np.int32)  # Keeps the low 32 bits.
+
+
+def shapes_of(regions: Sequence[np.ndarray], shape: tuple[int, ...]) -> Shapes:
+    """Regions that may overlap, each given as sorted flat indices into an image of this shape."""
+    height, width = shape[-2:]
+    starts = np.cumsum([0, *map(len, regions)])
+    pixels = np.concatenate([np.empty(0, np.int32), *regions])
+    begins = (np.diff(pixels, prepend=-2) != 1) | (pixels % width == 0)
+    begins[starts[:-1]] = True
+    first = np.flatnonzero(begins)
+    line, x = np.divmod(pixels[first], width)
+    runs = np.column_stack([*np.divmod(line, height), x, x + np.diff(first, append=len(pixels))])
+    return Shapes(runs.astype(np.int32), np.searchsorted(first, starts))
 
 
 @njit(cache=True, nogil=True)
@@ -113,9 +115,8 @@ def _flood(image: np.ndarray, steps: np.ndarray, counts: np.ndarray) -> tuple[np
     # Nodes are numbered as they open, and again as they close.
     parent, rank = np.empty(size, np.int32), np.empty(size, np.int32)
     level, area = np.empty(size, np.int32), np.empty(size, np.int32)
-    stack = np.full(
-        (len(counts) + 2, 3), -1, np.int32
-    )  # The number, level and first pixel of each open node.
+    # The number, level and first pixel of each open node.
+    stack = np.full((len(counts) + 2, 3), -1, np.int32)
     pixel = steps[len(steps) // 2 :].sum()
     here, image[pixel] = image[pixel], -1
     stack[1, 0], stack[1, 1], stack[1, 2] = 0, here, 0

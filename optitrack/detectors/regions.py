@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import ndimage, sparse
 
 from optitrack.io import read_detections, read_movie
+from optitrack.io.masks import _moments
 from optitrack.models.detections import Detections
 from optitrack.models.files import whole_file
 from optitrack.models.images import checked
@@ -86,9 +87,8 @@ class Regions(Described):
         )
 
         known = labels
-        for _ in range(
-            5
-        ):  # A dotless region that scores like the dotted cells is likely a cell without a dot.
+        # A dotless region that scores like the dotted cells is likely a cell without a dot.
+        for _ in range(5):
             examples = Examples(features, known)
             logits = examples.design @ examples.logistic_fit(precision=5.0)
             alike = dotless & (logits >= np.quantile(logits[labels == 1], 0.02))
@@ -126,19 +126,19 @@ class Regions(Described):
 
     def _detect(self, movie: Any, choose: Callable[[RegionSelectionModel], np.ndarray]) -> Detections:
         frames, tables, shapes = read_movie(movie), [], []
-        axes = ["z", "y", "x"][1 - len(frames.shape) :]
+        axes, spacing = ["z", "y", "x"][1 - len(frames.shape) :], getattr(frames, "spacing", None)
         for t in progress(range(len(frames)), "Detecting"):
             model = self.model(checked(frames[t], f"frame {t}", (2, 3)))
             rows = choose(model)
             shapes.append(model.candidates.shapes(rows))
-            columns = dict(zip(axes, model.candidates.centres[rows].T, strict=True))
-            columns |= {
+            centres, elongation = _moments(shapes[-1], np.array(spacing or [1] * len(axes), float))
+            columns = dict(zip(axes, centres.T, strict=True)) | {
                 "label": np.arange(len(rows)) + 1,
                 "area": shapes[-1].sizes,
+                "elongation": elongation,
                 "logit": -model.lower().cost[rows],
             }
             tables.append(pd.DataFrame(columns).assign(t=t))
-        spacing = getattr(frames, "spacing", None)
         return Detections(
             pd.concat(tables), spacing, shapes=Shapes.concatenate(shapes), images=frames, extent=frames.shape
         )

@@ -6,6 +6,7 @@ from scipy import ndimage
 from optitrack import metrics
 from optitrack.imaging import fit_ratios, segment
 from optitrack.models.segmentation import ComponentTree, ExtremalRegions, instability, stable_regions
+from optitrack.models.segmentation.tree import shapes_of
 from optitrack.simulate import exposure_stack
 
 STACK = exposure_stack((128, 128), cells=8, seed=5)
@@ -25,7 +26,7 @@ def test_the_tree_holds_each_component_once(shape, top, dtype):
     assert sorted(map(sorted, nodes)) == sorted(
         map(sorted, {c for t in np.unique(image) for c in components(image, t)})
     )
-    shapes = tree.shapes(np.arange(len(tree)))
+    shapes = shapes_of([sorted(pixels) for pixels in nodes], shape)
     for k, pixels in enumerate(nodes):
         values, drawn = image.ravel()[list(pixels)], np.zeros(shape, np.int32)
         assert (tree.level[k], tree.peak[k], tree.sums(image)[k]) == (
