@@ -66,7 +66,8 @@ def track(
     Parameters
     ----------
     cells
-        Detections, or anything that `read_detections` reads.
+        Detections, or anything that `read_detections` reads. Of candidates that overlap, some are chosen as
+        in `track_candidates`, unless a ``model`` is given.
     method
         "lineage" decides the whole movie at once. "cascade" joins tracklets, and suits small animals.
     solver, time_limit
@@ -196,6 +197,11 @@ class _Job:
 
     def start(self, source: Source, workers: Workers) -> Lineage | Run:
         """The lineage if it is solved whole and here; otherwise the run that will solve it."""
+        if self.model is None and isinstance(source, InMemory) and "logit" in source.cells:
+            from optitrack.imaging import joint, rivals
+
+            if len(rivals.rivals(source.cells)):
+                source = InMemory(joint.chosen(source.cells, self.solver, self.time_limit))
         if self.method == "cascade":
             from optitrack.models.cascade import cascade
 

@@ -2,9 +2,9 @@ from .calibration import calibrate as calibrate
 from .exposures import Segmentation as Segmentation
 from .exposures import fit_ratios as fit_ratios
 from .exposures import segment as segment
-from .joint import alternatives as alternatives
 from .joint import joint_model as joint_model
 from .joint import track_candidates as track_candidates
 from .restoration import Restoration as Restoration
 from .restoration import restore as restore
+from .rivals import alternatives as alternatives
 from .settings import Calibration as Calibration

@@ -5,23 +5,21 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
-import pandas as pd
 
-from optitrack.io import read_detections
+from optitrack.imaging.rivals import alternatives, filled, rivals
 from optitrack.models import costs
 from optitrack.models.constraints import Exclusion
+from optitrack.models.costs.batch import lengths
+from optitrack.models.default import default_model
 from optitrack.models.detections import Detections
-from optitrack.models.images import same_shape
+from optitrack.models.hypothesis import Hypotheses
 from optitrack.models.lineage import Lineage
 from optitrack.models.lineage_model import LineageModel
-from optitrack.models.neighbours import FrameTree
-from optitrack.models.search import hypotheses
-from optitrack.models.shapes import Shapes
+from optitrack.models.neighbours import FrameTree, distinct_pairs, found_pairs, siblings
+from optitrack.models.search import MOST_DAUGHTERS
 
-#: Two candidates are rivals if they share over this much of the smaller one.
-RIVALRY = 0.25
-#: Objects of different segmentations with a higher intersection over union are the same.
-SAME = 0.85
+#: A candidate is expected to move as the median of this many tracked cells around it.
+COMPANY = 7
 
 
 def track_candidates(
@@ -31,7 +29,10 @@ def track_candidates(
     solver: str = "auto",
     time_limit: float | None = None,
 ) -> Lineage:
-    """Choose among overlapping candidates, and link the chosen, in one solve.
+    """Track the overlapping candidates that make the best lineage, and leave out their rivals.
+
+    `joint_model` chooses them. The default model, which needs cells that do not overlap, then has the last
+    word on their links.
 
     Parameters
     ----------
@@ -40,88 +41,74 @@ def track_candidates(
         with masks and a ``logit`` of being a cell, as from `optitrack.detectors.Regions.candidates`.
     images
         The movie, for a list of segmentations.
+    solver, time_limit
+        The backend, and the seconds that each of the two solves may take.
     """
     cells = candidates if isinstance(candidates, Detections) else alternatives(candidates, images)
-    return joint_model(cells).solve(solver, time_limit=time_limit).lineage
+    return default_model(chosen(cells, solver, time_limit)).solve(solver, time_limit=time_limit).lineage
 
 
-def alternatives(segmentations: Sequence[Any], images: Any = None) -> Detections:
-    """The objects of several segmentations as candidates. ``segmentation`` says which each came from.
-
-    An object's ``logit`` grows with how well the other segmentations agree with it. It is in proportion to
-    the area, so that one cell and its two halves are level, and the lineage decides between them.
-    """
-    if not isinstance(segmentations, list | tuple) or len(segmentations) < 2:
-        raise ValueError("give a list of two or more segmentations; for one, use track")
-    parts = [read_detections(each, images) for each in segmentations]
-    if any(part.shapes is None for part in parts):
-        raise ValueError("each segmentation must be masks, not a table of points")
-    same_shape({f"segmentation {k}": part.extent or () for k, part in enumerate(parts)})
-    table = pd.concat(
-        [part.to_dataframe().drop(columns="id").assign(segmentation=k) for k, part in enumerate(parts)]
-    )
-    shapes = Shapes.concatenate([part.shapes for part in parts if part.shapes is not None])
-    cells = Detections(table, parts[0].spacing, shapes=shapes, images=parts[0].images, extent=parts[0].extent)
-    if not len(cells):
-        return cells.assign(logit=0.0)
-
-    first, second, shared, sizes = _overlaps(cells)
-    iou, source = shared / (sizes[first] + sizes[second] - shared), cells["segmentation"]
-    best = np.zeros((len(cells), len(parts)))
-    np.maximum.at(best, (first, source[second]), iou)
-    cells = cells.assign(logit=6 * (best.mean(axis=1) - 0.25) * sizes / np.median(sizes))
-    cells = cells.select(
-        ~np.isin(np.arange(len(cells)), second[(iou > SAME) & (source[first] < source[second])])
-    )
-    return cells.assign(label=pd.Series(cells.t).groupby(cells.t).cumcount() + 1)
+def chosen(candidates: Detections, solver: str = "auto", time_limit: float | None = None) -> Detections:
+    """The candidates that the joint model tracks, and the likely ones that have no rival among those."""
+    lineage = joint_model(candidates).solve(solver, time_limit=time_limit).lineage
+    return filled(candidates, np.isin(candidates.ids, lineage.cells.ids[~lineage.rejected]))
 
 
 def joint_model(candidates: Detections) -> LineageModel:
-    """The model behind `track_candidates`. A reject costs its logit, and rivals exclude each other."""
+    """A lineage over all the candidates, in which a reject costs its logit and rivals exclude each other."""
     if candidates.shapes is None or "logit" not in candidates:
-        raise ValueError(
-            "candidates need masks, and a column logit that says how likely each is to be a cell"
-        )
-    first, second, shared, sizes = _overlaps(candidates)
-    rivals = (first < second) & (shared > RIVALRY * np.minimum(sizes[first], sizes[second]))
-    graph = nx.Graph(
-        np.column_stack([candidates.ids[first[rivals]], candidates.ids[second[rivals]]]).tolist()
-    )
-    sets = sorted(map(sorted, nx.find_cliques(graph)))
-
-    # The usual step of the likely candidates, but no less than a change of outline moves a centre.
-    likely = candidates.select(candidates["logit"] > 0)
-    steps = (
-        FrameTree(likely.positions, likely.time).nearest(likely.positions, likely.time + 1, 1)[0]
-        if len(likely)
-        else np.zeros(0)
-    )
-    width = (
-        float(np.median(sizes) * np.prod(candidates.spacing)) ** (1 / len(candidates.axes))
-        if len(sizes)
-        else 1.0
-    )
-    step = max(float(np.median(steps[np.isfinite(steps)])) if np.isfinite(steps).any() else 0, width / 8)
-    crowd = int(np.quantile([1, *map(len, sets)], 0.9))
+        raise ValueError("candidates need masks, and a column logit: how likely each is to be a cell")
+    pairs, sizes = rivals(candidates), candidates.shapes.sizes
+    sets = sorted(map(sorted, nx.find_cliques(nx.Graph(candidates.ids[pairs].tolist()))))
+    volume = float(np.median(sizes) * np.prod(candidates.spacing)) if len(sizes) else 1.0
+    width = volume ** (1 / len(candidates.axes))
+    velocity, step = _motion(candidates)
+    step = max(step, width / 8)  # A change of outline moves a centre this far.
+    columns = zip(candidates.axes, (velocity / candidates.spacing).T, strict=True)
+    cells = candidates.assign(area=sizes, **{f"velocity_{axis}": each for axis, each in columns})
     terms = [
-        costs.Distance(2 * step),
+        costs.Motion(2 * step),
         2 * costs.Size(),
-        costs.Constant(
-            -1
-        ),  # A usual link costs nothing, so that tracking favours neither more cells nor fewer.
+        costs.Constant(-1),  # A usual link costs nothing, so tracking favours neither more cells nor fewer.
         costs.Gap(4),
         costs.Division(3),
-        costs.Appear(6),
-        costs.Disappear(6),
+        costs.Appear(4),
+        costs.Disappear(4),
         costs.Column("logit", "reject"),
     ]
-    search = hypotheses(candidates, 3 * step + width, max_gap=1, neighbours=2 + 2 * crowd)
-    return LineageModel(search, terms, [Exclusion(sets)] if sets else [])
+    crowd = int(np.quantile([1, *map(len, sets)], 0.9))
+    found = _hypotheses(cells, velocity, 3 * step + width, 1 + crowd)
+    return LineageModel(found, terms, [Exclusion(sets)] if sets else [])
 
 
-def _overlaps(cells: Detections) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each ordered pair of rows that share pixels, a row with itself too; how many; and every row's size."""
-    assert cells.shapes is not None
-    pairs = [cells.shapes.overlapping(rows, rows) for rows in cells.frames.values()]
-    first, second = np.concatenate([np.empty((2, 0), int), *pairs], axis=1)
-    return first, second, cells.shapes.shared(first, second), cells.shapes.sizes
+def _motion(candidates: Detections) -> tuple[np.ndarray, float]:
+    """Each candidate's expected step, and the usual miss, from tracking each frame's likeliest candidates."""
+    draft = default_model(filled(candidates, np.zeros(len(candidates), bool))).solve().lineage
+    source, target = candidates.rows(draft.cells.ids[[draft.source, draft.target]])
+    points, time = candidates.positions, candidates.time
+    moves = (draft.child_counts[draft.source] == 1) & (time[target] - time[source] == 1)
+    source, steps = source[moves], (points[target] - points[source])[moves]
+    if not len(source):
+        return np.zeros_like(points), 0.0
+    near = FrameTree(points[source], time[source]).nearest(points, time, COMPANY)[1]
+    # Where company is scarce, those who are missing count as standing still.
+    velocity = np.median(np.vstack([steps, 0 * steps[0]])[near], axis=1)
+    return velocity, float(np.median(lengths(steps - velocity[source])))
+
+
+def _hypotheses(cells: Detections, velocity: np.ndarray, reach: float, count: int) -> Hypotheses:
+    """Moves, gaps of one frame and divisions into the candidates nearest to where each is expected."""
+    points, time, tree = cells.positions, cells.time, FrameTree(cells.positions, cells.time)
+    links = distinct_pairs(
+        [
+            found_pairs(tree.nearest(points + ahead * velocity, time + ahead, 2 * count // ahead, reach)[1])
+            for ahead in (1, 2)
+        ]
+    )
+    source, target = links.T
+    elapsed = time[target] - time[source]
+    miss = lengths(points[target] - points[source] - velocity[source] * elapsed[:, None])
+    a, b = siblings(source, miss * elapsed, MOST_DAUGHTERS)
+    daughters, key = np.sort([target[a], target[b]], axis=0).T, (len(cells), 1)
+    apart = ~np.isin(daughters @ key, rivals(cells) @ key)
+    return Hypotheses.of(cells, links=links, divisions=np.column_stack([source[a], daughters])[apart])

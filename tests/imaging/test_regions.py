@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import product
 
 import matplotlib.pyplot as plt
@@ -8,7 +9,7 @@ import pytest
 import optitrack as ot
 from optitrack import io, metrics, plots, solvers
 from optitrack.detectors.regions import Regions
-from optitrack.imaging import segment, track_candidates
+from optitrack.imaging import alternatives, joint_model, segment, track_candidates
 from optitrack.io.masks import painted
 from optitrack.models.segmentation import Candidates
 from optitrack.simulate import dividing_cells, exposure_stack
@@ -95,8 +96,50 @@ def test_real_nuclei(data):
     assert metrics.detection_f1(masks(found)[1:], truth[1:]) > 0.88
 
 
-def test_nested_candidates_give_one_track_for_each_cell(detector):
-    assert ot.evaluate(track_candidates(detector.candidates(IMAGES)), MOVIE.truth)["TRA"] > 0.97
+@pytest.mark.parametrize("track", [track_candidates, ot.track, partial(ot.track, division_rate=0, window=3)])
+def test_nested_candidates_give_one_track_for_each_cell(detector, track):
+    candidates = detector.candidates(IMAGES)
+    lineage = track(candidates)
+    assert len(lineage.cells) == len(MOVIE.cells) < len(candidates)
+    assert ot.evaluate(lineage, MOVIE.truth)["TRA"] == 1
+
+
+def test_outlines_nest_as_their_regions_do_and_reach_the_edges(detector):
+    candidates = detector.model(IMAGES[0]).candidates
+    rows = np.arange(len(candidates))
+    shapes, (a, b) = candidates.shapes(rows), np.triu_indices(len(rows), 1)
+    within = np.linalg.inv(np.eye(len(rows)) - (candidates.parent[:, None] == rows)).round()
+    assert np.array_equal(shapes.shared(a, b), within[a, b] * shapes.sizes[a])
+    assert metrics.dice(masks(detector.predict(IMAGES)), np.asarray(MOVIE.masks)) > 0.9
+
+
+def test_the_joint_model_follows_a_drifting_stage():
+    truth = np.asarray(dividing_cells(20, 5, cycle=None, speed=0.5, masks=True).masks)
+    truth = np.array([np.pad(frame, ((0, 0), (12 * t, 48 - 12 * t))) for t, frame in enumerate(truth)])
+    halves = truth + 100 * (truth == 1) * (np.arange(truth.shape[1]) % 2)[:, None]
+    lineage = joint_model(alternatives([halves, truth])).solve().lineage
+    assert str(lineage) == "20 tracks, 80 links"
+    assert lineage.cells["x"][lineage.target] - lineage.cells["x"][lineage.source] == pytest.approx(12, abs=3)
+
+
+def test_the_commands(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    truth = np.asarray(MOVIE.masks)
+    for name, movie in {
+        "i.tif": IMAGES,
+        "a.tif": truth * (truth != 1),
+        "b.tif": truth * (truth != 2),
+    }.items():
+        io.write_movie(movie, name)
+    DOTS.to_csv("dots.csv", index=False)
+    detect = "detect", "i.tif", "--method", "regions", "--dots", "dots.csv"
+    assert "56 masks" in cli(*detect, "-o", "m.tif", "--save", "d.json").out
+    for given in (["a.tif", "b.tif"], ["--dots", "dots.csv"], ["--detector", "d.json"]):
+        done = cli("select", *given, "--images", "i.tif", "-o", "t.csv", "--masks", "t.tif")
+        assert "14 tracks, 42 links" in done.out
+        assert metrics.detection_f1(np.asarray(io.read_movie("t.tif")), truth) == 1
+    assert "two or more" in cli("select", "a.tif", "-o", "t.csv").err
+    assert "overwrite the input" in cli("select", "a.tif", "b.tif", "-o", "b.tif").err
 
 
 def test_the_lineage_picks_the_right_segmentation_in_each_frame():
