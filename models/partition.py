@@ -4,7 +4,7 @@ import dataclasses
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations, product
@@ -29,7 +29,9 @@ class _Memory:
     """Work that a model hands on to those derived from it, so that they price and solve only what is new."""
 
     values: dict[int, np.ndarray] = field(default_factory=dict)  # Of each term by position, unweighted.
-    cost: np.ndarray | None = None
+    columns: Hypotheses | None = None
+    cost: np.ndarray | None = None  # Of those columns.
+    rows: Sequence[Rows] = ()  # Of the first constraints, over those columns.
     start: Any = None  # The solver's state on the model that this one came from.
     state: Any = None
 
@@ -71,6 +73,7 @@ class PartitionModel(Model[S]):
         model, memory = dataclasses.replace(self, **changes), self._memory
         known = {self.costs[k].identity(): values for k, values in memory.values.items()}
         if model._prices_rejects == self._prices_rejects:
+            model._memory.columns, model._memory.rows = memory.columns, memory.rows
             model._memory.cost = None if "costs" in changes else memory.cost
             model._memory.start = memory.start if memory.state is None else memory.state
         elif self._prices_rejects:
@@ -97,7 +100,10 @@ class PartitionModel(Model[S]):
     @cached_property
     def columns(self) -> Hypotheses:
         """The hypothesis behind each variable: those searched for, then those that the constraints need."""
-        return self._searched + self._added
+        memory = self._memory
+        if memory.columns is None or len(memory.columns) != len(self._searched) + len(self._added):
+            memory.columns, memory.cost, memory.rows = self._searched + self._added, None, ()
+        return memory.columns
 
     def _searched_values(self, position: int) -> np.ndarray:
         if position not in self._memory.values:
@@ -116,10 +122,12 @@ class PartitionModel(Model[S]):
 
     def shares(self) -> dict[str, np.ndarray]:
         """Each term's weighted share of the cost of each of the `columns`."""
-        return {
-            name: term.weight * np.append(self._searched_values(k), self._added_values(term))
-            for k, (name, term) in enumerate(zip(self.term_names, self.costs, strict=True))
-        }
+        return dict(zip(self.term_names, self._shares(), strict=True))
+
+    def _shares(self) -> Iterator[np.ndarray]:
+        for position, term in enumerate(self.costs):
+            values = self._searched_values(position)
+            yield term.weight * (np.append(values, self._added_values(term)) if len(self._added) else values)
 
     def term_values(self, x: np.ndarray) -> Sequence[float]:
         return [share @ x for share in self.shares().values()]
@@ -127,19 +135,16 @@ class PartitionModel(Model[S]):
     @cached_property
     def cost(self) -> np.ndarray:
         """The cost of each of the `columns`."""
+        size = len(self.columns)
         if self._memory.cost is None:
-            terms = (term.weight * self._searched_values(k) for k, term in enumerate(self.costs))
-            self._memory.cost = sum(terms, np.zeros(len(self._searched)))
-        if not len(self._added):
-            return self._memory.cost
-        added = sum(
-            (term.weight * self._added_values(term) for term in self.costs), np.zeros(len(self._added))
-        )
-        return np.append(self._memory.cost, added)
+            self._memory.cost = sum(self._shares(), np.zeros(size))
+        return self._memory.cost
 
     @cached_property
-    def _rows(self) -> list[Rows]:
-        return [constraint.rows(self.columns) for constraint in self.constraints]
+    def _rows(self) -> Sequence[Rows]:
+        columns, known = self.columns, self._memory.rows
+        self._memory.rows = [*known, *(each.rows(columns) for each in self.constraints[len(known) :])]
+        return self._memory.rows
 
     @cached_property
     def program(self) -> BinaryProgram:

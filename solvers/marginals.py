@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from optitrack.solvers.forms.binary import BinaryProgram
-from optitrack.solvers.native.search import priced
+from optitrack.solvers.native.pricing import Priced, priced
 from optitrack.solvers.native.system import ALL_BUT_ONE, NONE, ONE, OTHER, Lines, kernel
 
 #: Odds are kept between this and its inverse.
@@ -51,9 +51,11 @@ def marginals(program: BinaryProgram, start: object = None, passes: int = 20) ->
     """
     if not program.size:
         return np.zeros(0)
-    s, _ = priced(program, start)
+    if not (isinstance(start, Priced) and start.program is program and not len(start.charged)):
+        start = priced(program, start)
+    s = start.system
     # Every answer pays the same prices, so reduced costs give the same probabilities without overflow.
-    return Propagation(s.rows, s.kind, len(s.x)).update(s.reduced / program.scale, passes)[: program.size]
+    return Propagation(s.rows, s.kind, len(s.x)).update(s.reduced / start.scale, passes)[: program.size]
 
 
 @kernel

@@ -6,7 +6,7 @@ from optitrack.review.claims import Partners
 from optitrack.review.draft import Draft
 from optitrack.review.exchanges import regrets
 from optitrack.solvers.forms.binary import BinaryProgram
-from optitrack.solvers.native.search import priced
+from optitrack.solvers.native.pricing import priced
 
 #: An answer changes the odds of whatever is joined to it by hypotheses of higher odds than this.
 PLAUSIBLE = 0.003
@@ -25,7 +25,8 @@ class Beliefs:
         if draft.touched:
             inner = region = np.unique(np.concatenate(draft.touched))
             if len(inner) < len(draft.everything):
-                inner = draft.around(inner, 3, PLAUSIBLE)
+                # The first step also follows what the answers have just ruled out, or allowed again.
+                inner = draft.around(pool.ports[pool.covering(inner)[1]].ravel(), 2, PLAUSIBLE)
                 region = draft.around(inner, 2)
             if len(inner):
                 self._work_out(inner, region)
@@ -41,10 +42,9 @@ class Beliefs:
         chosen = draft.holder[pool.ports[columns].max(axis=1)] == columns
         near = pool.covering(inner)[1]
         wanted = np.isin(columns, near)
-        regret, size = regrets(rows.matrix[: len(region)], reduced, chosen, wanted)
+        regret = regrets(rows.matrix[: len(region)], reduced, chosen, wanted)
         pool.odds[near] = 0
         pool.odds[columns[wanted]] = np.exp(-regret[wanted].clip(-30))
-        pool.size[columns[wanted]] = size[wanted]
 
     def news(self) -> np.ndarray:
         """The ports whose odds have been worked out since the last call."""
@@ -66,4 +66,4 @@ class Beliefs:
         ):
             partners = tuple(partner for partner in pair[::-1] if partner >= 0)
             found[partners] = found.get(partners, 0.0) + share
-        return found
+        return {partners: share for partners, share in found.items() if share}

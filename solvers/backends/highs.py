@@ -63,7 +63,7 @@ def answer(highs: Any, program: BinaryProgram) -> Answer:
 
 
 def solve_here(program: BinaryProgram, options: Options, **settings: Any) -> Answer:
-    """Solve in this process, on a thread, so that Ctrl-C is heard at once and HiGHS stops when it next looks."""
+    """Solve on a thread of this process, so that Ctrl-C is heard at once. HiGHS stops when it next looks."""
     highs = pose(program, options, **settings)
     highs.HandleUserInterrupt = True
     thread = threading.Thread(target=highs.run)

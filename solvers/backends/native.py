@@ -12,7 +12,7 @@ from optitrack.solvers.result import Answer, Options
 class Native(Backend[BinaryProgram]):
     name = "native"
     form = BinaryProgram
-    honours = ("time_limit", "gap")
+    honours = ("time_limit", "gap", "threads")
     rank = 0
 
     def load(self) -> None:
@@ -27,5 +27,8 @@ class Native(Backend[BinaryProgram]):
 @cache
 def _compile() -> None:
     """Load the kernels by solving an odd cycle, which needs every phase."""
+    from optitrack.solvers.native.pieces import halve
+
     rows = Rows.of([[1, 1, 0, 1, 0, 0], [0, 1, 1, 0, 1, 0], [1, 0, 1, 0, 0, 1]], 1, 1)
-    Native().solve(BinaryProgram(np.ones(6), rows), Options(gap=1e-9))
+    solved = Native().solve(BinaryProgram(np.ones(6), rows), Options(gap=1e-9)).state
+    halve(solved.system, solved.pieces.wide)

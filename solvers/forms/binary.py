@@ -41,18 +41,38 @@ class Rows:
     @classmethod
     def stack(cls, parts: Sequence["Rows"]) -> "Rows":
         """The rows of all the parts, in order."""
-        if len(parts) == 1:
-            return parts[0]
-        return cls(
-            sparse.vstack([part.matrix for part in parts], format="csr"),
-            np.concatenate([part.lower for part in parts]),
-            np.concatenate([part.upper for part in parts]),
-        )
+        return parts[0] if len(parts) == 1 else _Stack([each for part in parts for each in part.parts])
+
+    @property
+    def parts(self) -> Sequence["Rows"]:
+        """What these rows were stacked from."""
+        return [self]
 
     def violated(self, x: np.ndarray) -> np.ndarray:
         """A mask of the rows that ``x`` breaks."""
         activity = self.matrix @ x
         return (activity < self.lower - 1e-6) | (activity > self.upper + 1e-6)
+
+
+class _Stack(Rows):
+    """Rows that join their parts' matrices only if asked, since a warm start needs just the new ones."""
+
+    def __init__(self, parts: Sequence[Rows]) -> None:
+        lower, upper = (
+            np.concatenate([getattr(part, side) for part in parts]) for side in ("lower", "upper")
+        )
+        vars(self).update(_parts=parts, lower=lower, upper=upper)
+
+    @property
+    def parts(self) -> Sequence[Rows]:
+        return vars(self)["_parts"]
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:  # type: ignore[override]
+        return sparse.vstack([part.matrix for part in self.parts], format="csr")
+
+    def violated(self, x: np.ndarray) -> np.ndarray:
+        return np.concatenate([part.violated(x) for part in self.parts])
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +89,7 @@ class BinaryProgram(Form):
         return len(self.cost)
 
     def objective(self, x: np.ndarray) -> float:
-        return float(self.cost[x > 0].sum())
+        return float(np.einsum("i,i", self.cost, x))
 
     def is_feasible(self, x: np.ndarray) -> bool:
         return not self.rows.violated(x).any()

@@ -6,6 +6,7 @@ otherwise the broken rows become hard too.
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from scipy import sparse
 from optitrack.solvers.forms.binary import BinaryProgram, Rows
 from optitrack.solvers.native.simplex import INFEASIBLE, SOLVED, UNFINISHED, Basis, optimise
 from optitrack.solvers.native.sweeps import surround, sweep
-from optitrack.solvers.native.system import TOLERANCE, System, assemble, choose, kernel
+from optitrack.solvers.native.system import TOLERANCE, System, assemble, assign, choose, kernel
 from optitrack.solvers.result import Answer, Status
 
 #: Matrix entries that our own branch and bound may visit in one block, before HiGHS and its cuts take over.
@@ -28,26 +29,30 @@ class Outcome(NamedTuple):
     gain: float
 
 
+@kernel
+def fractional(s: System, size: int) -> list[int]:
+    """Those of the first ``size`` columns that are neither 0 nor 1."""
+    return [column for column in range(size) if abs(s.x[column] - 0.5) < 0.5 - TOLERANCE]
+
+
 def make_whole(
     s: System, size: int, margin: float, exact: Callable[[BinaryProgram], Answer], in_time: Callable[[], bool]
 ) -> Outcome:
-    """Make the first ``size`` columns of an optimal system whole. ``exact`` solves the blocks that are hard."""
-    unmet = np.zeros(len(s.price), bool)
-    for column in np.flatnonzero(np.abs(s.x[:size] - 0.5) < 0.5 - TOLERANCE):
+    """Make the first ``size`` columns of an optimal system whole. ``exact`` solves the hard blocks."""
+    unmet, anywhere = np.zeros(len(s.price), bool), np.ones(len(s.price), bool)
+    for column in fractional(s, size):
         unmet[s.columns.indices[s.columns.starts[column] : s.columns.starts[column + 1]]] = True
-    if not unmet.any():
-        return Outcome(SOLVED, 0.0)
     # The simplex leaves ties all around. Sweeps keep the prices optimal, and put room between the rivals.
     near = unmet.copy()
-    surround(s, near, 8, 1e-6)
+    surround(s, near, anywhere, 8, 1e-6)
     sweep(s, np.flatnonzero(near), 12, margin)
-    choose(s)
+    choose(s, np.arange(len(s.price)))
     relaxed, hard, gain, rounds = s.x.copy(), np.zeros_like(unmet), 0.0, 0
     while unmet.any():
         if not in_time():
             return Outcome(UNFINISHED, gain)
         rounds += 1
-        surround(s, unmet, rounds + 1, 0.1 * rounds)
+        surround(s, unmet, anywhere, rounds + 1, 0.1 * rounds)
         hard |= unmet
         if (status := _solve_blocks(s, size, hard, unmet, exact, in_time)) != SOLVED:
             return Outcome(status, gain)
@@ -69,9 +74,9 @@ def _solve_blocks(
     matrix = sparse.csr_array(entries, shape=(len(rows), len(columns)))
     part = assemble(matrix, s.target[rows], s.reduced[columns], s.high[columns])
     part.x[:] = s.x[columns]
-    choose(part)
-    basis, whole, best = Basis.empty(part), columns < size, s.x[columns]
-    for (top, left), (bottom, right) in zip(corners[:-1], corners[1:], strict=True):
+    choose(part, np.arange(len(rows)))
+    basis, whole, best = Basis.empty(part, np.ones(len(rows), bool)), columns < size, s.x[columns]
+    for (top, left), (bottom, right) in pairwise(corners):
         status = _branch(part, basis, whole, top, bottom, left, right, best) if in_time() else UNFINISHED
         if status == UNFINISHED and in_time():
             own, slack = (left + np.flatnonzero(whole[left:right] == kind) for kind in (True, False))
@@ -86,7 +91,7 @@ def _solve_blocks(
                 best[slack] = (target - block[:, own] @ best[own]) @ block[:, slack]
         if status != SOLVED:
             return status
-    _assign(s, columns, best)
+    assign(s, columns, best)
     return SOLVED
 
 
@@ -137,14 +142,6 @@ def _blocks(
 
 
 @kernel
-def _assign(s: System, columns: np.ndarray, values: np.ndarray) -> None:
-    for k, column in enumerate(columns):
-        for entry in range(s.columns.starts[column], s.columns.starts[column + 1]):
-            s.residual[s.columns.indices[entry]] -= s.columns.values[entry] * (values[k] - s.x[column])
-        s.x[column] = values[k]
-
-
-@kernel
 def _branch(
     s: System, basis: Basis, whole: np.ndarray, top: int, bottom: int, left: int, right: int, best: np.ndarray
 ) -> int:
@@ -190,4 +187,4 @@ def _branch(
                     state[k][i] = saved[depth, k, i]
             split, value[0] = branched[depth, 0], 0.0
         s.low[split] = s.high[split] = value[0]
-        _assign(s, branched[depth - int(value[0])], value)
+        assign(s, branched[depth - int(value[0])], value)

@@ -32,13 +32,14 @@ class Basis(NamedTuple):
     tableau: np.ndarray
 
     @classmethod
-    def empty(cls, s: System) -> "Basis":
+    def empty(cls, s: System, active: np.ndarray) -> "Basis":
+        """Only the ``active`` rows will be met. The others count as always waiting, so none is taken up."""
         rows, columns = len(s.price), len(s.x)
         most = min(rows + 1, MOST_BASIC)
         basis_rows, basic, support = np.empty((3, most), np.int64)
         place, position = np.full(rows, -1, np.int16), np.full(columns, -1, np.int16)
         waiting, touched = np.empty(rows, np.int64), np.empty(columns, np.uint32)
-        is_waiting, tableau = np.zeros(rows, np.bool_), np.zeros(columns)
+        is_waiting, tableau = ~active, np.zeros(columns)
         return cls(
             np.empty((most, most)),
             basis_rows,
@@ -55,7 +56,7 @@ class Basis(NamedTuple):
 
 @kernel
 def optimise(s: System, b: Basis, first: int, last: int, effort: int) -> tuple[int, int]:
-    """Solve the linear program of the rows from ``first`` to before ``last``, which share no column with others.
+    """Meet the basis's active rows from ``first`` to before ``last``, at the least cost in real numbers.
 
     Returns SOLVED, INFEASIBLE or UNFINISHED, and what is left of ``effort``, counted in matrix entries.
     """
@@ -96,7 +97,7 @@ def optimise(s: System, b: Basis, first: int, last: int, effort: int) -> tuple[i
                     is_waiting[waiting[k]] = False
                 return status, effort
             while unmet < 0 and scanned < last:
-                if abs(residual[scanned]) > TOLERANCE:
+                if not is_waiting[scanned] and abs(residual[scanned]) > TOLERANCE:
                     unmet = scanned
                 scanned += 1
             if unmet < 0:

@@ -2,7 +2,22 @@
 
 import numpy as np
 
-from optitrack.solvers.native.system import ALL_BUT_ONE, NONE, ONE, OTHER, System, kernel
+from optitrack.solvers.native.system import ALL_BUT_ONE, NONE, ONE, OTHER, TOLERANCE, System, choose, kernel
+
+
+def settle(s: System, mask: np.ndarray, allowed: np.ndarray, margin: float) -> None:
+    """Sweep the rows in ``mask`` a few times, then only the unmet ones and the ``allowed`` around them."""
+    rows = np.flatnonzero(mask)
+    sweep(s, rows, 4, margin)
+    for _ in range(2):
+        if not choose(s, rows):
+            return
+        unsettled = np.zeros_like(mask)
+        unsettled[rows[np.abs(s.residual[rows]) > TOLERANCE]] = True
+        surround(s, unsettled, allowed, 2, 1.0)
+        rows = np.flatnonzero(unsettled)
+        sweep(s, rows, 10, margin)
+    choose(s, rows)
 
 
 @kernel
@@ -47,8 +62,8 @@ def sweep(s: System, rows: np.ndarray, passes: int, margin: float) -> None:
 
 
 @kernel
-def surround(s: System, marked: np.ndarray, hops: int, within: float) -> None:
-    """Also mark the rows up to ``hops`` away, through columns whose reduced cost is at most ``within``."""
+def surround(s: System, marked: np.ndarray, allowed: np.ndarray, hops: int, within: float) -> None:
+    """Also mark the ``allowed`` rows up to ``hops`` away, by columns of reduced cost up to ``within``."""
     queue, size = np.empty(len(marked), np.int64), 0
     for row in range(len(marked)):
         if marked[row]:
@@ -62,7 +77,7 @@ def surround(s: System, marked: np.ndarray, hops: int, within: float) -> None:
                 column = s.rows.indices[entry]
                 if s.reduced[column] <= within and s.kind[row] != OTHER:
                     for other in s.columns.indices[s.columns.starts[column] : s.columns.starts[column + 1]]:
-                        if not marked[other]:
+                        if allowed[other] and not marked[other]:
                             marked[other] = True
                             queue[size] = other
                             size += 1

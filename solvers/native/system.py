@@ -112,29 +112,42 @@ def _kinds(rows: Lines, target: np.ndarray, high: np.ndarray) -> np.ndarray:
 
 @kernel
 def reprice(s: System) -> None:
-    """Recompute the reduced costs from the prices."""
+    """Recompute the reduced costs from the prices. A column in no row is then decided."""
     starts, rows, values = s.columns
     for column in range(len(s.cost)):
         reduced = s.cost[column]
         for entry in range(starts[column], starts[column + 1]):
             reduced -= values[entry] * s.price[rows[entry]]
         s.reduced[column] = reduced
+        if starts[column] == starts[column + 1]:
+            s.x[column] = reduced < 0
 
 
 @kernel
-def choose(s: System) -> int:
-    """Put each x at the bound that its reduced cost favours, and count the rows that this leaves unmet."""
-    starts, rows, values = s.columns
-    x, reduced, residual = s.x, s.reduced, s.residual
-    for row in range(len(residual)):
-        residual[row] = s.target[row]
-    for column in range(len(x)):
-        if abs(reduced[column]) > 1e-10:
-            x[column] = s.high[column] if reduced[column] < 0 else s.low[column]
-        if x[column]:
-            for entry in range(starts[column], starts[column + 1]):
-                residual[rows[entry]] -= values[entry] * x[column]
-    unmet = 0
-    for row in range(len(residual)):
-        unmet += abs(residual[row]) > TOLERANCE
+def choose(s: System, rows: np.ndarray) -> int:
+    """Put each x in these rows at the bound that its reduced cost favours, and count those left unmet."""
+    starts, columns, values = s.rows
+    x, reduced, unmet = s.x, s.reduced, 0
+    for row in rows:
+        residual = s.target[row]
+        for entry in range(starts[row], starts[row + 1]):
+            column = columns[entry]
+            value = s.high[column] if reduced[column] < -1e-10 else x[column]
+            value = 0.0 if reduced[column] > 1e-10 else value
+            if value != x[column]:
+                for other in range(s.columns.starts[column], s.columns.starts[column + 1]):
+                    s.residual[s.columns.indices[other]] -= s.columns.values[other] * (value - x[column])
+                x[column] = value
+            residual -= values[entry] * value
+        s.residual[row] = residual
+        unmet += abs(residual) > TOLERANCE
     return unmet
+
+
+@kernel
+def assign(s: System, columns: np.ndarray, values: np.ndarray) -> None:
+    """Give some x these values."""
+    for k, column in enumerate(columns):
+        for entry in range(s.columns.starts[column], s.columns.starts[column + 1]):
+            s.residual[s.columns.indices[entry]] -= s.columns.values[entry] * (values[k] - s.x[column])
+        s.x[column] = values[k]

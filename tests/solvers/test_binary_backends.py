@@ -1,5 +1,6 @@
 """One suite of problems, run on every backend and checked against brute force."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from optitrack.solvers import BinaryProgram, MinCostFlow, Options, Rows, Status, solve
 from optitrack.solvers.backend import find
+from optitrack.solvers.native import pieces, relaxation
 
 BINARY = ["native", "highs", "scipy", "ortools.cp_sat", "ortools.scip", "pulp", "cvxpy"]
 COSTS = {
@@ -38,11 +40,16 @@ def random_program(rng, costs, ports=5, size=13):
     return BinaryProgram(cost, Rows.stack(parts))
 
 
+@functools.cache
+def every_answer(size):
+    return ((np.arange(2**size) >> np.arange(size)[:, None]) & 1).astype(float)
+
+
 def brute_force(program):
-    every = (np.arange(2**program.size)[:, None] >> np.arange(program.size)) & 1
-    activity = every @ program.rows.matrix.toarray().T
-    valid = ((activity >= program.rows.lower) & (activity <= program.rows.upper)).all(axis=1)
-    return (every[valid] @ program.cost).min() if valid.any() else None
+    rows, answers = program.rows, every_answer(program.size)
+    activity = rows.matrix @ answers
+    valid = ((activity >= rows.lower[:, None]) & (activity <= rows.upper[:, None])).all(axis=0)
+    return (program.cost @ answers[:, valid]).min() if valid.any() else None
 
 
 def assert_finds(result, best):
@@ -64,6 +71,34 @@ def test_binary_programs_equal_brute_force(backend, costs):
         assert_finds(result, brute_force(program))
         outcomes.add(result.status)
     assert outcomes == {Status.OPTIMAL, Status.INFEASIBLE}
+
+
+@pytest.mark.parametrize("costs", COSTS)
+def test_native_is_exact_with_halves_and_wide_rows(costs, monkeypatch):
+    monkeypatch.setattr(pieces, "LEAST_HALVED", 2)
+    monkeypatch.setattr(pieces, "MOST_NARROW", 5)
+    monkeypatch.setattr(relaxation, "LEAST_SHARED", 0)
+    rng = np.random.default_rng(4)
+    for _ in range(100):
+        program = random_program(rng, COSTS[costs], ports=7)
+        result = solve(program, "native")
+        assert_finds(result, brute_force(program))
+        assert np.array_equal(result.vector, solve(program, "native", Options(threads=1)).vector)
+
+
+@pytest.mark.parametrize("costs", COSTS)
+def test_native_is_exact_from_a_warm_start(costs):
+    rng = np.random.default_rng(5)
+    for _ in range(30):
+        program = random_program(rng, COSTS[costs])
+        first = result = solve(program, "native")
+        while result.vector is not None and len(program.rows) < 11:
+            count, columns = rng.integers(2), rng.choice(program.size, rng.integers(1, 4), replace=False)
+            rows = Rows.stack([program.rows, Rows.sums([columns], program.size, count, count)])
+            program = BinaryProgram(program.cost if rng.random() < 0.8 else program.cost[::-1].copy(), rows)
+            result = solve(program, "native", Options(start=result.state))
+            assert_finds(result, brute_force(program))
+            assert_finds(solve(program, "native", Options(start=first.state)), brute_force(program))
 
 
 @pytest.mark.parametrize("backend", BINARY)
