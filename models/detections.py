@@ -164,7 +164,7 @@ class Detections(Described):
         )
 
     def derived(self, compute: Callable[["Detections"], T], key: Hashable = None) -> T:
-        """``compute(self)``, kept under ``key`` or the function, so that terms can share a costly estimate."""
+        """``compute(self)``, kept under ``key`` or the function, so that terms can share an estimate."""
         key = compute if key is None else key
         if key not in self._derived:
             self._derived[key] = compute(self)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from optitrack.models.costs.batch import Batch, lengths
 from optitrack.models.default import networks
-from optitrack.models.default.candidates import ByKind, Candidates
+from optitrack.models.default.candidates import Candidates
 from optitrack.models.default.first_pass import first_pass
 from optitrack.models.default.movie import Movie
 from optitrack.models.default.overrides import RATES, Overrides
@@ -22,7 +22,8 @@ class Calibration:
         self.movie, self.networks = Movie(cells, overrides), networks.load(overrides.networks)
         motion, self.found = first_pass(self.movie)
         self.context = networks.calibrate(self.networks, motion, self.found)
-        self.costs = networks.price(self.networks, self.context, self.found)
+        self.outputs = networks.run(self.networks, self.context, self.found)
+        self.costs = networks.combine(self.context, self.found, self.outputs)
 
     def hypotheses(self) -> Hypotheses:
         return self.found.hypotheses(self.movie.order)
@@ -36,7 +37,7 @@ class Calibration:
         return pairs.min(axis=0) * len(self.found.source) + pairs.max(axis=0)
 
     def price(self, h: Batch) -> np.ndarray:
-        """The cost of each hypothesis of a batch: looked up for the candidates, and computed for any other."""
+        """The cost of each hypothesis of a batch: looked up for a candidate, and computed for any other."""
         source, *targets = (self.movie.rank[side.rows] for side in (h.source, h.target, h.second_target))
         if h.kind in ("appear", "disappear", "reject"):
             return getattr(self.costs, h.kind)[source]
@@ -52,8 +53,8 @@ class Calibration:
                 np.ravel([each[new] for each in targets]),
                 pairs,
             )
-            priced: ByKind = networks.price(self.networks, self.context, others)
-            costs[new] = getattr(priced, kind)
+            outputs = networks.run(self.networks, self.context, others, self.outputs)
+            costs[new] = getattr(networks.combine(self.context, others, outputs), kind)
         return costs
 
     @cached_property

@@ -37,7 +37,7 @@ class Candidates:
 
     @classmethod
     def near(cls, movie: Movie, flow: np.ndarray, *, thorough: bool) -> "Candidates":
-        """Links to the nearest detections after following ``flow``; if ``thorough``, gaps and divisions too."""
+        """Links to the nearest detections after ``flow``; if ``thorough``, gaps and divisions too."""
         settings, times, found = movie.overrides, movie.time[movie.starts[:-1]], []
         max_gap = settings.max_gap if thorough and settings.missed_rate != 0 else 0
         for ahead in range(1, min(max_gap + 2, len(times))):

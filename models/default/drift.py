@@ -60,7 +60,7 @@ def _votes(voters: np.ndarray, later: np.ndarray, unit: float, reach: float) -> 
 
 @njit(cache=True, nogil=True)
 def _fit(sample: np.ndarray, later: np.ndarray, shift: np.ndarray, unit: float, steps: int) -> float:
-    """Improve ``shift`` in place, and return the mean log distance that it leaves to the nearest later point."""
+    """Improve ``shift`` in place, and return the mean log distance left to the nearest later point."""
     axes, misfit = len(shift), 0.0
     query, row, square = np.empty(axes), np.empty(1, np.int64), np.empty(1)
     for step in range(steps + 1):

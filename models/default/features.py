@@ -1,6 +1,6 @@
 """Scale-free descriptions of hypotheses, measured against what this movie's believed events look like."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from optitrack.models.default.history import History
 from optitrack.models.default.motion import Motion
 from optitrack.models.default.movie import LOOKS
 from optitrack.models.default.overrides import RATES
+from optitrack.solvers.threads import together
 
 Features = dict[str, np.ndarray | float]
 DAUGHTER = (
@@ -49,8 +50,9 @@ class Context:
             for name, (p, possible) in self.events.items()
         }
         self.rates |= {name: rate for name in RATES if (rate := getattr(movie.overrides, name)) is not None}
-        self.past, self.future = (
-            History(self.motion, beliefs, way, self.rates["division_rate"]) for way in (1, -1)
+        self.past, self.future = together(
+            [partial(History, self.motion, beliefs, way, self.rates["division_rate"]) for way in (1, -1)],
+            movie.threads,
         )
         self._usual: dict[str, tuple[float, float, float]] = {}
 
@@ -106,7 +108,7 @@ class Context:
         return np.log((seen.clip(0) + 0.5) / (overall * chances + 0.5))
 
     def side(self, way: int) -> Features:
-        """Each detection as a source (``way`` 1), described by its past, or as a target (-1), by its future."""
+        """Each detection as a source (``way`` 1), described by its past, or as a target (-1)."""
         movie, motion, history = self.movie, self.motion, self.past if way > 0 else self.future
         ends, splits = ("exit_rate", "division_rate") if way > 0 else ("entry_rate", "birth")
         shift = np.roll(movie.shifts, -1, axis=0) if way > 0 else movie.shifts

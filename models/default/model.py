@@ -25,7 +25,7 @@ EVENTS = ("move", "gap", "division", "appear", "disappear", "reject")
 class Plausible(Search):
     """Finds the hypotheses that stand a chance, once drift and flow are followed."""
 
-    overrides: Overrides = Overrides()
+    overrides: Overrides = field(default=Overrides())
 
     def __call__(self, cells: Detections) -> Hypotheses:
         return replace(
@@ -66,7 +66,7 @@ class Plausible(Search):
 @register
 @dataclass(frozen=True)
 class Calibrated(Cost):
-    """The negative log-odds of each hypothesis of one ``kind``, from networks that read the calibrated movie."""
+    """The negative log-odds of each hypothesis of one ``kind``, as the networks read the movie."""
 
     kind: str
     overrides: Overrides = field(default=Overrides(), repr=False)

@@ -122,7 +122,7 @@ def _sums(rows: np.ndarray, weight: np.ndarray, vectors: np.ndarray, count: int)
 def _steps(
     movie: Movie, rows: np.ndarray, distance: np.ndarray, weight: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """The geometric mean step in each detection's frame, helped by nearby frames, and the spread around it."""
+    """The geometric mean step in each detection's frame, helped by nearby frames, and its spread."""
     least = LEAST_STEP * movie.spacing
     # Distances of zero, as whole-pixel positions give, would drag a geometric mean down without limit.
     floor = 0.15 * (weight @ np.minimum(distance, movie.spacing[rows])) / (weight.sum() + 1e-9)

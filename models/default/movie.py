@@ -10,6 +10,8 @@ from optitrack.models.default.overrides import Overrides
 from optitrack.models.detections import Detections
 
 NEIGHBOURS = 12
+#: On fewer detections, two threads mostly wait for each other.
+LEAST_THREADED = 8000
 #: Columns that describe a cell's looks, where the table has them.
 LOOKS = ("area", "intensity", "elongation")
 
@@ -29,6 +31,7 @@ class Movie:
 
     def __init__(self, cells: Detections, overrides: Overrides) -> None:
         self.cells, self.overrides = cells, overrides
+        self.threads = 1 if len(cells) < LEAST_THREADED else 2
         positions = cells.positions - cells.positions.min(axis=0)
         spread = positions.std(axis=0)
         self.axes = np.argsort(-spread, kind="stable")[: max(2, np.count_nonzero(spread))]

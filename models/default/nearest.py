@@ -8,7 +8,7 @@ from numba import njit
 def find(
     points: np.ndarray, start: int, stop: int, query: np.ndarray, rows: np.ndarray, squares: np.ndarray
 ) -> None:
-    """Fill ``rows`` and ``squares`` with the nearest of ``points[start:stop]`` and their squared distances."""
+    """Fill ``rows`` and ``squares`` with the nearest of ``points[start:stop]`` and their distances²."""
     last = len(rows) - 1
     for k in range(last + 1):
         rows[k], squares[k] = -1, np.inf
@@ -39,7 +39,7 @@ def find(
 def nearest(
     points: np.ndarray, starts: np.ndarray, queries: np.ndarray, frames: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(queries, count) rows and distances of the nearest points in each query's frame, padded with -1 and inf."""
+    """(queries, count) rows and distances of the nearest in each query's frame, padded with -1 and inf."""
     rows, squares = np.empty((len(queries), count), np.int64), np.empty((len(queries), count))
     for k, frame in enumerate(frames):
         start, stop = (starts[frame], starts[frame + 1]) if 0 <= frame < len(starts) - 1 else (0, 0)

@@ -12,6 +12,7 @@ from optitrack.models.default.first_pass import plain_costs
 from optitrack.models.default.motion import Motion
 from optitrack.models.files import whole_file
 from optitrack.solvers.progress import progress
+from optitrack.solvers.threads import together
 
 FORMAT = 1
 PASSES = 5
@@ -43,13 +44,20 @@ def save(networks: Networks, path: Path) -> None:
 
 def describe(context: Context, found: Candidates) -> dict[str, np.ndarray]:
     """The (features, items) input of each network."""
-    links, count = context.links(found), len(found.movie)
+    return _events(context, found) | _sides(context)
+
+
+def _events(context: Context, found: Candidates) -> dict[str, np.ndarray]:
+    links = context.links(found)
     return {
         "link": _matrix(links, len(found.source)),
         "division": _matrix(context.divisions(found, links), found.pairs.shape[1]),
-        "source": _matrix(context.side(1), count),
-        "target": _matrix(context.side(-1), count),
     }
+
+
+def _sides(context: Context) -> dict[str, np.ndarray]:
+    count = len(context.movie)
+    return {"source": _matrix(context.side(1), count), "target": _matrix(context.side(-1), count)}
 
 
 def _matrix(features: Features, count: int) -> np.ndarray:
@@ -98,12 +106,21 @@ def calibrate(networks: Networks, motion: Motion, found: Candidates) -> Context:
     """Price the candidates and estimate the movie afresh, in turn. The last pricing is left to the model."""
     context = opening(motion, found)
     for done in progress(range(1, PASSES), "Calibrating"):
-        context = Context(context.motion, found.believe(price(networks, context, found)), done)
+        costs = combine(context, found, run(networks, context, found))
+        context = Context(context.motion, found.believe(costs), done)
     return context
 
 
-def price(networks: Networks, context: Context, found: Candidates) -> ByKind:
-    inputs = describe(context, found)
-    return combine(
-        context, found, {name: activations(layers, inputs[name])[-1] for name, layers in networks.items()}
+def run(
+    networks: Networks, context: Context, found: Candidates, earlier: dict[str, np.ndarray] | None = None
+) -> dict[str, np.ndarray]:
+    """Each network's output. The sides' do not depend on the candidates, and may come from ``earlier``."""
+
+    def outputs(inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {name: activations(networks[name], each)[-1] for name, each in inputs.items()}
+
+    events, sides = together(
+        [lambda: outputs(_events(context, found)), lambda: earlier or outputs(_sides(context))],
+        1 if earlier else context.movie.threads,
     )
+    return sides | events

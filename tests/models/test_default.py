@@ -1,4 +1,4 @@
-"""The default model, on simulated movies that its networks never saw and on tiny ones with one right answer."""
+"""The default model, on simulated movies that it never saw and on tiny ones with one right answer."""
 
 import numpy as np
 import pandas as pd

@@ -324,10 +324,18 @@ def test_the_tracks_table_and_its_other_views():
     model = ot.LineageModel(ot.hypotheses(ot.Detections(table), 5, 1), [*TERMS, costs.Reject(7)])
     lineage = model.solve().lineage
     tracks = lineage.to_dataframe()
-    assert (
-        list(tracks)
-        == "id t y x track_id parent_track_id parent_id link_probability division_probability input_track_id".split()
-    )
+    assert list(tracks) == [
+        "id",
+        "t",
+        "y",
+        "x",
+        "track_id",
+        "parent_track_id",
+        "parent_id",
+        "link_probability",
+        "division_probability",
+        "input_track_id",
+    ]
     assert tracks[
         ["id", "track_id", "parent_track_id", "parent_id", "input_track_id"]
     ].to_numpy().tolist() == [
