@@ -29,7 +29,9 @@ def load_recipe(path: str | os.PathLike[str], model: str, **families: type[Part]
     try:
         document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
         if (version := document.pop("format", FORMAT)) != FORMAT:
-            raise ValueError(f"it has format {version}, and this version of optitrack reads format {FORMAT}")
+            raise ValueError(
+                f"it has format {version!r}, and this version of optitrack reads format {FORMAT}"
+            )
         if (kind := document.pop("model", model)) != model:
             raise ValueError(f"it describes a {kind}, not a {model}")
         if unknown := set(document) - set(families):

@@ -123,4 +123,4 @@ def find(name: str, form: type[Form]) -> Backend[Any]:
     choices = ", ".join(dict.fromkeys(backend.name for backend in able))
     if any(backend.name == name for backend in backends()):
         raise UnsupportedError(f"{name} cannot solve a {form.title}; use one of {choices}")
-    raise ValueError(f"there is no solver called {name!r}; use one of {choices}")
+    raise ValueError(f"there is no solver called {name!r}; use one of {choices}, or an engine as cvxpy:NAME")

@@ -152,7 +152,7 @@ def _cuts(cost: np.ndarray, random: np.random.Generator) -> Iterator[Form]:
 def _quadratic(random: np.random.Generator) -> Case:
     from scipy.optimize import nnls
 
-    shape, kernels = (6, 6), [random.normal(size=(3, 3)), [[0.5]]]
+    shape, kernels = (6, 6), [random.normal(size=(3, 3)), np.full((1, 1), 0.5)]
     squares = [Square(Convolution(kernel), 1.0, random.normal(size=shape)) for kernel in kernels]
     matrix = np.vstack([each.operator.matrix(shape).toarray() for each in squares])
     best = nnls(matrix, np.concatenate([np.ravel(each.target) for each in squares]))[1] ** 2

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ NAMES = {
 CLOCK = r"(?i)(?:^|[\W_])(ms|s|secs?|seconds|min|minutes|h|hours)\W*$"
 
 
+@lru_cache(maxsize=2**15, typed=True)
 def _plain(name: object) -> str:
     """A name in lower case, with no unit, and with underscores between its words."""
     return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*[)\]]\s*$", "", str(name)).casefold()).strip("_")

@@ -31,12 +31,13 @@ def read_links(source: File | pd.DataFrame) -> pd.DataFrame:
 def rows_of(keys: Any, wanted: Any, what: str = "id") -> np.ndarray:
     """Where each wanted value is among the keys."""
     index, wanted = pd.Index(keys), pd.Index(wanted)
+    whole = index.dtype == wanted.dtype == np.int64 and len(wanted) > 0
+    if whole and index.equals(pd.RangeIndex(len(index))) and 0 <= wanted.min() <= wanted.max() < len(index):
+        return wanted.to_numpy()  # The ids count the rows.
     if index.has_duplicates:
         raise ValueError(f"links need distinct ids, and {listed(index[index.duplicated()].unique())} repeat")
     if (index.dtype.kind in "iuf") != (wanted.dtype.kind in "iuf"):  # Some ids are text, and some numbers.
         index, wanted = index.astype(str), wanted.astype(str)
-    if index.dtype == wanted.dtype == np.int64 and index.equals(pd.RangeIndex(len(index))):
-        index = pd.RangeIndex(len(index))  # Finds rows with no hashing.
     rows = index.get_indexer(wanted)
     if (rows < 0).any():
         raise ValueError(
@@ -100,8 +101,8 @@ def implied(table: pd.DataFrame, t: np.ndarray, columns: Mapping[str, str]) -> n
         ids, links = table["id"], []
         for name in [parent] if second is None else [parent, second]:
             targets = np.flatnonzero(present(table[name], ids))
-            links.append(np.column_stack([rows_of(ids, table[name].iloc[targets]), targets]))
-        return np.concatenate(links)
+            links.append(np.stack([rows_of(ids, table[name].array[targets]), targets]))
+        return (np.hstack(links) if second else links[0]).T
     numbers = [named(table, pattern) for pattern in PROFILER]
     if all(numbers[1:]):
         image, number, parent_image, parent_number = (table[(names or ["t"])[0]] for names in numbers)

@@ -105,7 +105,7 @@ class Source:
         edges = parsed.links if given is None else read_links(given)
         ours = ["track_id", "division_probability", *DERIVED * (edges is None)]
         cells, order = self._cells(table.drop(columns=ours, errors="ignore"), parsed)
-        rank = np.argsort(order, kind="stable")
+        rank = order if isinstance(order, slice) else np.argsort(order, kind="stable")
         t = cells.t[rank]
         if edges is not None:
             edges = edges.drop_duplicates(["source", "target"])
@@ -126,9 +126,10 @@ class Source:
         if (name := track_column(table, self.columns)) is not None:
             tracks = _numbers(table, name)
             rejected |= ~present(table[name]) if edges is None else tracks == -1
-        rejected[pairs] = False
+        if rejected.any():
+            rejected[pairs] = False
         dividing = _numbers(table, "division_probability")
-        source, target = rank[pairs.T]
+        source, target = np.ascontiguousarray(pairs.T if isinstance(rank, slice) else rank[pairs.T])
         settings: dict[str, Any] = {
             "rejected": rejected[order],
             "probabilities": Probabilities(sure, dividing[order]),
@@ -188,7 +189,7 @@ class Source:
         cells.sources = tuple(self.files)
         return cells
 
-    def _cells(self, table: pd.DataFrame, parsed: Parsed) -> tuple[Detections, np.ndarray]:
+    def _cells(self, table: pd.DataFrame, parsed: Parsed) -> tuple[Detections, np.ndarray | slice]:
         """The detections of a table with standard names, and the table's row for each."""
         known, images = self.measured, self._movie(self.images)
         spacing = parsed.notes.get("spacing") if self.spacing is None else self.spacing
@@ -201,7 +202,8 @@ class Source:
             spacing = spacing if spacing is None else spacing[-2:]
         spacing = planar(spacing) if "z" not in table else spacing
         cells = Detections(table, spacing)
-        order = np.argsort(pd.to_numeric(table["t"]).to_numpy(np.int64), kind="stable")
+        t = pd.to_numeric(table["t"]).to_numpy(np.int64)
+        order = slice(None) if np.array_equal(t, cells.t) else np.argsort(t, kind="stable")
         if self.masks is not None:
             return self._signed(_joined(cells, self._measure(self.masks))), order
         if images is None and known is None:
@@ -268,8 +270,8 @@ def _agree(lineage: Lineage, tracks: np.ndarray) -> bool:
     """Whether a file's track numbers can serve as ours. Through a merge, they say more than the links do."""
     kept = ~lineage.rejected
     source, target = lineage.source, lineage.target
-    plain = (lineage.child_counts[source] == 1) & (lineage.parent_counts[target] == 1)
-    if (tracks[source[plain]] != tracks[target[plain]]).any():
+    plain = (lineage.child_counts == 1)[source] & (lineage.parent_counts == 1)[target]
+    if ((tracks[source] != tracks[target]) & plain).any():
         return False
     first = kept.copy()
     first[target[plain]] = False

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -131,7 +131,7 @@ class _Tiff:
         self.split = next(k for k in range(len(self.shape) + 1) if math.prod(self.shape[k:]) <= self.size)
         self.pages = math.prod(self.shape[: self.split]) // len(self.series)
         promised = (self.file.imagej_metadata or {}).get("images", 0)
-        self.file.filehandle.seek(self.file.pages.next_page_offset)
+        self.file.filehandle.seek(cast(int, self.file.pages.next_page_offset))
         dangling = any(self.file.filehandle.read(self.file.tiff.offsetsize)) and first.kind != "imagej"
         if dangling or max(promised, self.pages) > (len(first) if first.dataoffset is None else self.pages):
             raise ValueError("it is cut short: some of its images are missing")
@@ -152,7 +152,7 @@ class _Tiff:
     def _page(self, k: int) -> np.ndarray:
         series, k = self.series[k // self.pages], k % self.pages
         if series.dataoffset is None:
-            return series[k].asarray()
+            return cast(Any, series[k]).asarray()
         # Past 4 GB, ImageJ describes only the first page, and the others follow it.
         self.file.filehandle.seek(series.dataoffset + k * self.size * self.dtype.itemsize)
         return self.file.filehandle.read_array(self.file.byteorder + self.dtype.char, self.size)
@@ -165,7 +165,7 @@ class _Tiff:
             pixels = fromstring(self.file.ome_metadata).find(".//{*}Pixels").attrib
             for axis in "ZYX":
                 if size := pixels.get(f"PhysicalSize{axis}"):
-                    steps[axis] = float(size) * MICRONS.get(pixels.get(f"PhysicalSize{axis}Unit"), 1)
+                    steps[axis] = float(size) * MICRONS.get(pixels.get(f"PhysicalSize{axis}Unit", ""), 1)
         elif (imagej := self.file.imagej_metadata or {}).keys() & {"unit", "spacing"}:
             across, down = self.series[0].keyframe.resolution
             sizes = {"Z": abs(imagej.get("spacing", 1)), "Y": 1 / (down or 1), "X": 1 / (across or 1)}

@@ -19,15 +19,12 @@ import pyarrow.csv
 from charset_normalizer import from_bytes
 
 from optitrack.io.paths import FORMATS, TABLES, File, existing, format_of, reading
+from optitrack.io.values import FORMULA, NUMBER, SAMPLE_ROWS, as_text, decimal_mark, typed
 from optitrack.models.files import whole_file
 
 MOST_BYTES, MOST_COLUMNS = 16 * 2**30, 20_000
-SAMPLE_ROWS, SAMPLE_BYTES = 200, 2**21
-NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|-?inf(inity)?", re.IGNORECASE)
+SAMPLE_BYTES = 2**21
 SUMMARY = re.compile(r"\s*((grand )?totals?|sum|mean|average|median|sd|min|max):?\s*", re.IGNORECASE)
-MISSING = pa.array(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "null", "NULL"])
-#: Text that a spreadsheet would run. It is written after an apostrophe, which reading takes off again.
-FORMULA = r"'*[=+\-@\t\r]"
 
 
 class Layout(NamedTuple):
@@ -36,6 +33,10 @@ class Layout(NamedTuple):
     delimiter: str
     names: list[str]
     skipped_lines: int
+    #: The decimal mark that the first rows show beyond doubt, if any.
+    mark: str = ""
+    #: The columns whose first rows all hold a decimal point.
+    decimals: tuple[int, ...] = ()
 
 
 def read_table(source: File | pd.DataFrame) -> pd.DataFrame:
@@ -105,9 +106,8 @@ def _as_utf8(path: Path, data: bytes) -> tuple[bytes, str]:
     return str(text).lstrip("\ufeff").encode(), text.encoding
 
 
-def _parse(data: bytes, layout: Layout) -> pd.DataFrame:
-    if layout.delimiter == " ":
-        data = re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", data)
+def _cells(data: bytes, layout: Layout) -> pa.Table:
+    """The cells as text. Columns of plain decimals are converted on the way, which is faster."""
     ragged = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
@@ -115,34 +115,42 @@ def _parse(data: bytes, layout: Layout) -> pd.DataFrame:
             ragged.append(row)
         return "error" if ragged else "skip"
 
-    keys = [str(k) for k in range(len(layout.names))]
+    types = {str(k): pa.float64() if k in layout.decimals else pa.string() for k in range(len(layout.names))}
     try:
-        cells = pyarrow.csv.read_csv(
+        return pyarrow.csv.read_csv(
             pa.BufferReader(data if data.endswith(b"\n") else data + b"\n"),
-            pyarrow.csv.ReadOptions(column_names=keys, skip_rows=layout.skipped_lines, block_size=2**21),
+            pyarrow.csv.ReadOptions(
+                column_names=list(types), skip_rows=layout.skipped_lines, block_size=2**21
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=layout.delimiter, newlines_in_values=b'"' in data, invalid_row_handler=on_ragged
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
+                column_types=types, null_values=[""], strings_can_be_null=True, check_utf8=False
             ),
         )
     except pa.ArrowInvalid as error:
+        if layout.decimals:
+            return _cells(data, layout._replace(decimals=()))
         if not ragged:
             raise
         row = ragged[0]
         raise ValueError(
-            f"the row {row.text[:60]!r} has {row.actual_columns} values, and the others {len(keys)}"
+            f"the row {row.text[:60]!r} has {row.actual_columns} values, and the others {len(types)}"
         ) from error
-    cells = _without_summary(_without_blanks(cells, layout.names))
+
+
+def _parse(data: bytes, layout: Layout) -> pd.DataFrame:
+    if layout.delimiter == " ":
+        data = re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", data)
+    cells = _without_summary(_without_blanks(_cells(data, layout), layout.names))
     columns = []
     for k, (name, strings) in enumerate(zip(layout.names, cells.columns, strict=True)):
-        if pc.all(pc.starts_with(strings[:SAMPLE_ROWS], " ")).as_py():
-            strings = pc.utf8_ltrim(strings, " ")
-        column = typed(strings, layout.delimiter)
+        if strings.type != pa.string():
+            column = strings.to_pandas()
+        else:
+            spaced = pc.all(pc.starts_with(strings[:SAMPLE_ROWS], " ")).as_py()
+            column = typed(pc.utf8_ltrim(strings, " ") if spaced else strings, layout.delimiter, layout.mark)
         unnamed = re.fullmatch(r"(Unnamed: \d+)?", name)
         if not (unnamed and (column.isna().all() or (k == 0 and column.dtype.kind == "i"))):
             columns.append(column.rename(name or f"column_{k + 1}"))
@@ -151,8 +159,11 @@ def _parse(data: bytes, layout: Layout) -> pd.DataFrame:
 
 def _without_blanks(cells: pa.Table, names: list[str]) -> pa.Table:
     """Leave out rows that are blank or that repeat the header, as in files that were joined."""
+    if any(column.type != pa.string() and not column.null_count for column in cells.columns):
+        return cells  # Every row holds a number.
     blank = repeated = pa.scalar(True)
     for name, column in zip(names, cells.columns, strict=True):
+        column = column.cast(pa.string())
         blank = pc.and_(blank, pc.utf8_is_space(column).fill_null(True))
         repeated = pc.and_(repeated, pc.equal(column, name).fill_null(not name))
         if not pc.any(either := pc.or_(blank, repeated)).as_py():
@@ -163,7 +174,7 @@ def _without_blanks(cells: pa.Table, names: list[str]) -> pa.Table:
 def _without_summary(cells: pa.Table) -> pa.Table:
     """Leave out the totals and means that spreadsheets and ImageJ put under a table."""
     for column in cells.columns[:2]:
-        words = [bool(SUMMARY.fullmatch(cell or "")) for cell in column[-SAMPLE_ROWS:].to_pylist()]
+        words = [bool(SUMMARY.fullmatch(str(cell))) for cell in column[-SAMPLE_ROWS:].to_pylist()]
         if 0 < (count := sum(words)) < min(len(words), 7) and all(words[-count:]):
             warnings.warn(f"the summary under the table, from {column[-count]}, is left out", stacklevel=2)
             return cells[:-count]
@@ -172,7 +183,11 @@ def _without_summary(cells: pa.Table) -> pa.Table:
 
 def _layout(data: bytes) -> Layout:
     """Choose the delimiter that splits most rows alike, and then the header among the rows above the data."""
-    options, text = [], data[:SAMPLE_BYTES].decode(errors="ignore")
+    head = data[: 2**17]
+    options, text = (
+        [],
+        (head if head.count(b"\n") > 3 * SAMPLE_ROWS else data[:SAMPLE_BYTES]).decode(errors="ignore"),
+    )
     lines = io.StringIO(text, newline="")
     for delimiter in "\t;,| ":
         lines.seek(0)
@@ -203,7 +218,7 @@ def _layout(data: bytes) -> Layout:
         names = [str(k) for k in range(width)]
         if not any(row[-1] for row, _ in rows):  # Every row ends in a delimiter.
             names[-1] = ""
-        return Layout(delimiter, names, rows[body[0]][1] - 1 if body else 0)
+        return _with_marks(Layout(delimiter, names, rows[body[0]][1] - 1 if body else 0), rows)
     last = header  # TrackMate and others put longer names and units in further rows.
     while any(numbers[last + 2 : header + 5]) and not numbers[last + 1] and last < header + 3:
         last += 1
@@ -213,54 +228,16 @@ def _layout(data: bytes) -> Layout:
         names.insert(0 if rows[-1][0][-1] else width, "")
     if any(names[width:]):
         raise ValueError(f"the header has {len(names)} names, and the rows have {width} values")
-    return Layout(delimiter, names[:width], rows[last][1])
+    return _with_marks(Layout(delimiter, names[:width], rows[last][1]), rows)
 
 
-def typed(strings: pa.ChunkedArray | pa.Array, delimiter: str = ",") -> pd.Series:
-    """Whole numbers, decimals or truth values if all of a column's text is such, and otherwise the text."""
-    if (numbers := _numbers(strings)) is not None:
-        return numbers
-    values = pc.utf8_trim_whitespace(strings)
-    values = pc.if_else(pc.is_in(values, MISSING), None, values)
-    if (numbers := _numbers(values)) is not None:
-        return numbers
-    head = values.drop_null()[:SAMPLE_ROWS]
-    if pc.all(pc.match_substring_regex(head, "(?i)^(true|false)$")).as_py():
-        numbers = _cast(values, pa.bool_())
-    elif pc.all(pc.match_substring_regex(head, r"(?i)^[-+−]?([\d.,]+(e[-+]?\d+)?|inf(inity)?)$")).as_py():
-        values = pc.replace_substring(values, "−", "-")
-        # "1,234" may as well be a thousand, unless semicolons or another value show that it is not.
-        grouped = pc.all(pc.match_substring_regex(values, r"^[^,]*$|^-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"))
-        both = [pc.any(pc.match_substring_regex(values, each)).as_py() for each in (r",.*\.", r"\..*,")]
-        if both[0] and grouped.as_py():
-            numbers = _numbers(pc.replace_substring(values, ",", ""))
-        elif delimiter == ";" or not grouped.as_py() or not pc.any(pc.match_substring(values, ",")).as_py():
-            values = pc.replace_substring(values, ".", "") if both[1] else values
-            numbers = _numbers(pc.replace_substring(values, ",", "."))
-    if numbers is not None:
-        return numbers
-    if pc.any(pc.starts_with(strings, "'")).as_py():
-        strings = pc.replace_substring_regex(strings, f"^'({FORMULA})", r"\1")
-    return strings.to_pandas()
-
-
-def _numbers(values: pa.ChunkedArray) -> pd.Series | None:
-    """The column as numbers, unless it holds codes that would not come back, such as 007."""
-    if values.null_count < len(values) and (whole := _cast(values, pa.int64())) is not None:
-        padded = pc.and_(pc.starts_with(values, "0"), pc.greater(pc.binary_length(values), 1))
-        return None if pc.any(padded).as_py() else whole
-    decimal = _cast(values, pa.float64())
-    if decimal is None or (decimal.max() >= 2**63 and pc.all(pc.ascii_is_decimal(values)).as_py()):
-        return None
-    return decimal
-
-
-def _cast(values: pa.ChunkedArray, kind: pa.DataType) -> pd.Series | None:
-    with suppress(pa.ArrowInvalid):
-        values[:SAMPLE_ROWS].cast(kind)  # A cast that fails is slow, so it gets to fail early.
-        nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
-        return values.cast(kind).to_pandas(types_mapper=nullable.get if values.null_count else None)
-    return None
+def _with_marks(layout: Layout, rows: list[tuple[list[str], int]]) -> Layout:
+    """The layout, with what the first rows of data say of decimal marks."""
+    body = [row for row, line in rows if line > layout.skipped_lines and len(row) == len(layout.names)]
+    columns = list(zip(*body, strict=True))
+    mark, point = decimal_mark(columns), re.compile(r"-?\d+\.\d+(e[-+]?\d+)?")
+    decimals = [k for k, column in enumerate(columns) if mark == "." and all(map(point.fullmatch, column))]
+    return layout._replace(mark=mark, decimals=tuple(decimals))
 
 
 def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: File, format: str | None = None) -> None:
@@ -305,19 +282,3 @@ def _write_text(parts: Iterable[pd.DataFrame], path: Path, delimiter: str) -> No
                     pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer()
                 )
         file.write(b"\n")
-
-
-def as_text(column: pd.Series) -> pa.Array:
-    """A column as the text of its cells. Numbers keep every digit, and decimals their point."""
-    if column.dtype.kind in "iuf":
-        numbers = pa.array(column, from_pandas=True)
-        text = numbers.cast(pa.string())
-        if column.dtype.kind == "f":
-            whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
-            text = pc.if_else(whole, pc.binary_join_element_wise(text, ".0", ""), text)
-    else:
-        text = pa.array(column.astype("string"), from_pandas=True).cast(pa.string())
-        text = pc.replace_substring_regex(text, f"^({FORMULA})", r"'\1")
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-        text = pc.if_else(pc.match_substring_regex(text, r'[",;\t\r\n]'), quoted, text)
-    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text

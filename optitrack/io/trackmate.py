@@ -16,7 +16,7 @@ from defusedxml.ElementTree import ParseError, iterparse
 
 from optitrack.io.parsed import Parsed, node_table, notes, safe_names
 from optitrack.io.paths import File
-from optitrack.io.tables import as_text, typed
+from optitrack.io.values import as_text, typed
 from optitrack.models.files import whole_file
 from optitrack.models.lineage import Lineage
 

@@ -1,5 +1,7 @@
 """How a score changes with a model's weights and terms."""
 
+from typing import cast
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -25,7 +27,7 @@ def plot_sweep(table: pd.DataFrame, score: str | None = None) -> Figure:
     if ablation:
         names = ["all terms" if name == "nothing" else f"without {name}" for name in values.index]
         bars = ax.barh(names, values, color=["0.6" if name == "all terms" else "C0" for name in names])
-        ax.bar_label(bars, map(_short, values), padding=3, fontsize="small")
+        ax.bar_label(bars, list(map(_short, values)), padding=3, fontsize="small")
         ax.set(xlabel=label)
         ax.margins(x=0.1)
         ax.yaxis.set_inverted(True)
@@ -42,7 +44,7 @@ def plot_sweep(table: pd.DataFrame, score: str | None = None) -> Figure:
 def _grid(ax: Axes, grid: pd.DataFrame, label: str) -> None:
     image = ax.imshow(grid, cmap="Blues", origin="lower", aspect="auto")
     for (row, column), value in np.ndenumerate(grid.to_numpy()):
-        colour = "white" if image.norm(value) > 0.6 else "black"
+        colour = "white" if cast(float, image.norm(value)) > 0.6 else "black"
         ax.text(column, row, _short(value), ha="center", va="center", color=colour, fontsize="small")
     ax.set_xticks(range(grid.shape[1]), map(_short, grid.columns))
     ax.set_yticks(range(grid.shape[0]), map(_short, grid.index))

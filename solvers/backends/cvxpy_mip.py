@@ -63,4 +63,5 @@ class CvxpyMip(Backend[BinaryProgram]):
         if "infeasible" in problem.status:
             return Answer(Status.INFEASIBLE)
         bound = getattr(problem.solver_stats.extra_stats, "mip_dual_bound", -np.inf) / form.scale
-        return Answer.of(x.value, bound, proved=problem.status == cp.OPTIMAL)
+        found = None if x.value is None else np.asarray(x.value)
+        return Answer.of(found, bound, proved=problem.status == cp.OPTIMAL)

@@ -65,6 +65,31 @@ def test_parts_make_up_the_whole(saved, way):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "t;y;x;area\n999;1,5;2,125;590\n1.000;1,5;3,125;42.890\n",
+        't,y,x,area\n999,1.5,2.125,590\n"1,000",1.5,3.125,"42,890"\n',
+        "t;y;x;area\n999;1.5;2.125;590\n1,000;1.5;3.125;42,890\n",
+        "t\ty\tx\tarea\n999\t1,5\t2,125\t590\n1\u00a0000\t1,5\t3,125\t42\u202f890\n",
+    ],
+    ids=["points", "commas", "commas and semicolons", "spaces"],
+)
+def test_other_columns_show_which_mark_groups_thousands(saved, text):
+    assert io.read_table(saved(text)).to_numpy().tolist() == [
+        [999, 1.5, 2.125, 590],
+        [1000, 1.5, 3.125, 42890],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("last", "count"), [("", 0), (",,", 0), ("t,y,x", 0), ("1,NA,2.5", 1), ("1,,2.5", 1)]
+)
+def test_oddities_far_down_a_column_of_decimals(saved, last, count):
+    table = io.read_table(saved("t,y,x\n" + "0,0.5,1.5\n" * 300 + f"{last}\n2,0.5,1.5\n"))
+    assert (len(table), table["y"].isna().sum(), table["y"].sum()) == (301 + count, count, 150.5)
+
+
+@pytest.mark.parametrize(
     "header",
     [
         "frame,y,x",
@@ -102,6 +127,7 @@ def test_regionprops_in_3d_and_a_mapping():
         ("t,y,x,x\n0,1,1,1\n", "x appears twice"),
         ("t,y,pos_x,centroid_x\n0,1,1,1\n", "--columns x=pos_x"),
         ('t,y,x\n0,1,"1,234"\n', "1,234.*thousand"),
+        ('t,y,x,cell\n0,"2,125","1,234",1.1\n', "2,125.*thousand"),
         ("t,y,x\n1e300,1,1\n", "no frame number"),
         ("a,,\n,,b\n", "no positions"),
         ("t,y,x\n0,1,#DIV/0!\n", "row 0.*DIV"),

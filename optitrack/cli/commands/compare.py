@@ -55,4 +55,4 @@ def compare(
     )
     print(text.drop(columns="message").dropna(axis=1, how="all").fillna("").to_string(index=False))
     for solver, message in table[["solver", "message"]].dropna().to_numpy():
-        print(f"{solver}: {message}")
+        print(message if message.startswith(solver) else f"{solver}: {message}")
