@@ -138,7 +138,7 @@ class Tracklets(Detections):
         return table.assign(**{name: self[name] for name in self._own_columns})
 
     def hypotheses(self, links: np.ndarray, **more: object) -> Hypotheses:
-        """These (tail, head) links, each tracklet's start, end and reject, and ``more`` for `Hypotheses.of`."""
+        """These (tail, head) links, each tracklet's start, end and reject, and ``more`` of them."""
         tails = np.flatnonzero(self.is_tail)
         reject = np.column_stack([tails, np.searchsorted(self.origin, self.first[tails])])
         ends = {"appear": np.flatnonzero(self.is_head), "disappear": tails, "reject": reject}
@@ -156,8 +156,8 @@ class Gates(Search):
     Parameters
     ----------
     max_distance, max_gap
-        The longest link, and the most frames that it may skip. A link that skips frames may be longer by the
-        way that either end would have covered in them.
+        The longest link, and the most frames that it may skip. A link that skips frames may be longer by one
+        and a half times the way that either end would have covered in them.
     neighbours
         How many heads a tail looks at in each frame, and how many tails a head.
     divisions, merges
@@ -203,7 +203,7 @@ class Gates(Search):
                 peopled = np.isin(time[asker] + way * step, strips.time)
                 asker, step = asker[peopled], step[peopled]
                 aim = points.take(asker, 0) + velocity.take(asker, 0) * (step.clip(max=3) / 2)[:, None]
-                reach = self.max_distance + speed[asker] * (step - 1)
+                reach = self.max_distance + 1.5 * speed[asker] * (step - 1)
                 query, other = found_pairs(
                     strips.nearest(
                         aim, time[asker] + way * step, self.neighbours, reach + 1.5 * speed[asker]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize
 
 from optitrack.models import costs
@@ -108,6 +109,21 @@ def fit_ends(cells: Detections, previous: np.ndarray, width: float) -> list[cost
     )
     outer = min(outer, inner)
     return [costs.Appear(outer), costs.Disappear(outer), (inner - outer) * costs.Border(width)]
+
+
+def specks(cells: Detections, previous: np.ndarray, hidden: np.ndarray, step: float) -> np.ndarray:
+    """A mask of the tracks that stay in one place and are seen in under a third of their frames, as dirt is.
+
+    The frames before a row in the mask ``hidden`` were spent in a merge, and do not count.
+    """
+    first, length = starts(previous)
+    gaps = np.flatnonzero((cells.time - cells.time[previous] > 1) & (previous >= 0) & ~hidden)
+    missed = np.bincount(first[gaps], cells.time[gaps] - cells.time[previous[gaps]] - 1, len(cells))
+    rows, marked = np.flatnonzero((missed > 2 * length)[first]), np.zeros(len(cells), bool)
+    points = pd.DataFrame(cells.positions[rows])
+    away = pd.Series(lengths((points - points.groupby(first[rows]).transform("median")).to_numpy()))
+    marked[rows] = away.groupby(first[rows]).transform("quantile", 0.75) < 2 * step
+    return marked
 
 
 @dataclass(frozen=True, eq=False)

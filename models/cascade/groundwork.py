@@ -7,15 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from optitrack.models import costs
-from optitrack.models.cascade.calibration import Fit, reopened
+from optitrack.models.cascade.calibration import Fit, reopened, specks
 from optitrack.models.cascade.identities import Passages, through_merges
-from optitrack.models.cascade.stages import SHORT_GAP, Draft, Scales, draft, smooth
-from optitrack.models.cascade.terms import Settled
+from optitrack.models.cascade.stages import SHORT_GAP, Draft, Scales, draft, firm_links
+from optitrack.models.cascade.terms import Settled, Speck
 from optitrack.models.constraints import Constraint
 from optitrack.models.detections import Detections
 from optitrack.models.neighbours import distinct_pairs
 from optitrack.models.tracklet_model import TrackletModel, TrackletSolution
-from optitrack.models.tracklets import Gates, Tracklets, ports, predecessors, successors
+from optitrack.models.tracklets import Gates, ports, predecessors, successors
 
 #: Costs are fitted anew up to so many times, until an association changes less than this share of the links.
 ROUNDS, SETTLED = 4, 0.004
@@ -50,9 +50,7 @@ class Groundwork:
     @cached_property
     def firm(self) -> np.ndarray:
         """The draft's links that stand: those with no rival, and no loose end nearby."""
-        kept = np.where(self.draft.firm, self.draft.previous, -1)
-        steady = smooth(self.cells, self.draft, self.scales)
-        kept[steady] = self.draft.previous[steady]
+        kept = firm_links(self.cells, self.draft, self.scales)
         return self._reopened(kept, self.draft.previous, self.first_fit)
 
     def _reopened(self, firm: np.ndarray, tracks: np.ndarray, fit: Fit) -> np.ndarray:
@@ -106,16 +104,16 @@ class Groundwork:
 
     @cached_property
     def passages(self) -> Passages:
-        return through_merges(
-            self.merged.lineage, self.fit.scales, self.fit.prediction, self.fit.resemblance, self.solver
-        )
+        return through_merges(self.merged.lineage, self.fit, self.solver)
 
     @cached_property
     def closing_terms(self) -> list[costs.Cost]:
-        """The terms once a first closing has shown how seldom animals really come and go."""
+        """The terms once a first closing has shown how seldom animals come and go, and what is dirt."""
         tracks = np.maximum(self.passages.runs, self.passages.settled)
         first = self._closing(self.fit.with_ends(self.cells, tracks).terms).solve(self.solver)
-        return self.fit.with_ends(self.cells, predecessors(first.lineage)).terms
+        tracks = predecessors(first.lineage)
+        dirt = specks(self.cells, tracks, self.passages.settled >= 0, self.scales.step)
+        return [*self.fit.with_ends(self.cells, tracks).terms, 50 * Speck(dirt)]
 
     def last_model(self, constraints: Sequence[Constraint]) -> TrackletModel:
         """The model whose solution is the result: the association for cells, and the closing for animals."""

@@ -1,14 +1,15 @@
 """Carrying identities through merges, by a second assignment: who went in against who came out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from optitrack.models import costs
-from optitrack.models.cascade.stages import Scales
-from optitrack.models.cascade.terms import Absence, Prediction, Resemblance
+from optitrack.models.cascade.calibration import Fit
+from optitrack.models.cascade.terms import Absence, Resemblance
 from optitrack.models.lineage import Lineage
 from optitrack.models.tracklet_model import TrackletModel
 from optitrack.models.tracklets import Tracklets, predecessors, successors
@@ -16,7 +17,7 @@ from optitrack.models.tracklets import Tracklets, predecessors, successors
 #: The most merged tracks in a row that an identity is followed through.
 DEEPEST = 12
 #: Frames over which an animal's area is averaged.
-AVERAGED = 20
+AVERAGED = 50
 
 
 class Passages(NamedTuple):
@@ -33,9 +34,7 @@ class Passages(NamedTuple):
     sureness: Callable[[], tuple[np.ndarray, np.ndarray]]
 
 
-def through_merges(
-    lineage: Lineage, scales: Scales, prediction: Prediction, resemblance: Sequence[Resemblance], solver: str
-) -> Passages:
+def through_merges(lineage: Lineage, fit: Fit, solver: str) -> Passages:
     """Turn merges and the splits after them into plain links.
 
     A track that starts with a merge or ends with a split is a blob of several animals. Each animal that
@@ -43,7 +42,11 @@ def through_merges(
     others skip those frames.
     """
     runs = predecessors(lineage)
-    ends = scales.tracklets(lineage.cells, runs)
+    # Animals that nearly touch distort each other's centres, so look further back and expect more noise.
+    reach = max(fit.scales.span * fit.scales.step, fit.junction.separation)
+    ends = Tracklets(lineage.cells, runs, frames=12, distance=reach)
+    noise = tuple(np.hypot(fit.prediction.noise, 0.2 * fit.junction.separation).tolist())
+    prediction, resemblance = replace(fit.prediction, noise=noise), fit.resemblance
     joints = runs[lineage.target] < 0
     source, target = (np.searchsorted(ends.origin, side[joints]) for side in (lineage.source, lineage.target))
     head_of, tail_of = np.searchsorted(ends.origin, ends.first), np.zeros(len(ends), int)
@@ -83,7 +86,7 @@ def through_merges(
 
 
 def _build(ends: Tracklets, resemblance: Resemblance) -> costs.Cost:
-    """`Resemblance` between areas averaged over the frames before and after, which halves their noise."""
+    """`Resemblance` between areas averaged over the frames before and after, which lessens their noise."""
     means = []
     for path in (ends.previous, successors(ends.previous)):
         rows, total, count = ends.origin, np.zeros(len(ends)), np.zeros(len(ends))
@@ -99,7 +102,7 @@ def _build(ends: Tracklets, resemblance: Resemblance) -> costs.Cost:
     @costs.term("link")
     def build(h: costs.Batch) -> np.ndarray:
         tail, head = h.source.rows, h.target.rows
-        share = 0.25 + (1 / count_before[tail] + 1 / count_after[head]) / 2
+        share = 0.7 + (1 / count_before[tail] + 1 / count_after[head]) / 2
         return resemblance.of_change(after[head] - before[tail], share * resemblance.same**2)
 
     return build

@@ -72,12 +72,13 @@ class Draft(NamedTuple):
     """Provisional tracks, as arrays over the detections.
 
     ``previous`` is the row before, or -1; ``enlargements`` says how often the gates had grown when that link
-    was made, or in all if none was; ``firm`` marks the links that no rival comes near.
+    was made, or in all if none was; ``room`` is the distance from an obvious link to the nearest rival, and
+    zero for other links.
     """
 
     previous: np.ndarray
     enlargements: np.ndarray
-    firm: np.ndarray
+    room: np.ndarray
 
 
 def draft(cells: Detections, scales: Scales, solver: str) -> Draft:
@@ -114,8 +115,8 @@ def _first_tracklets(cells: Detections, scales: Scales, solver: str) -> Draft:
     tree = Strips.of(cells)
     room = tree.nearest(points, time, 2)[0][:, 1]
     distance, nearest = (each[:, 0] for each in tree.nearest(points, time - 1, 1, gate))
-    firm = 3 * distance < np.minimum(room, room[nearest])
-    obvious = previous = np.where(firm, nearest, -1).astype(np.int32)
+    room = np.minimum(room, room[nearest])
+    obvious = previous = np.where(3 * distance < room, nearest, -1)
     terms = [0.3 * costs.Distance(gate, 2), costs.Motion(gate, 2)]
     for _ in range(3):
         ends = scales.tracklets(cells, obvious, previous)
@@ -123,10 +124,7 @@ def _first_tracklets(cells: Detections, scales: Scales, solver: str) -> Draft:
         previous, before = _joined(obvious, ends, links, terms, 0.65, solver), previous
         if np.array_equal(previous, before):
             break
-    # A fast object may land just where another was, so the steps before and after must leave room as well.
-    step, following = np.append(lengths(points - points[previous]) * (previous >= 0), 0), successors(previous)
-    firm &= 3 * np.maximum(step[previous], step[following]) < np.minimum(room, room[nearest])
-    return Draft(previous, np.zeros(len(cells), np.uint8), firm)
+    return Draft(previous, np.zeros(len(cells), np.uint8), np.where(obvious < 0, 0, room).astype(np.float32))
 
 
 def _widen(cells: Detections, linked: Draft, scales: Scales, solver: str) -> None:
@@ -177,13 +175,22 @@ def _joined(
     return joined
 
 
-def smooth(cells: Detections, linked: Draft, scales: Scales) -> np.ndarray:
-    """The rows whose link is long, but just what the steps before and after it predict, as in a flight."""
+def firm_links(cells: Detections, linked: Draft, scales: Scales) -> np.ndarray:
+    """The draft's links that need no second look, as the row before each row or -1.
+
+    Either no rival is within three steps, or the link is long but just what the steps before and after it
+    predict, as in a flight. Those steps count in both cases: a fast object may land just where another was.
+    """
     previous, following = linked.previous, successors(linked.previous)
-    rows = np.flatnonzero(~linked.firm & (previous >= 0) & (following >= 0))
+    elapsed = (cells.time - cells.time[previous]).astype(np.float32)
+    speed = lengths(cells.positions - cells.positions.take(previous, axis=0)).astype(np.float32)
+    speed = np.append(speed * (previous >= 0) / elapsed.clip(1), np.float32(0))
+    firm = 3 * np.maximum(speed[previous], speed[following]) < linked.room
+
+    rows = np.flatnonzero(~firm & (speed[:-1] > 4 * scales.step) & (following >= 0))
     rows = rows[previous[previous[rows]] >= 0]
     path = np.column_stack([previous[previous[rows]], previous[rows], rows, following[rows]])
-    steps = np.diff(cells.positions[path], axis=1)
-    change, speed = lengths(np.diff(steps, axis=1)).max(axis=1), lengths(steps[:, 1])
-    steady = (speed > 4 * scales.step) & (change < np.minimum(0.3 * speed, scales.spacing / 8))
-    return rows[steady & (cells.time[path[:, 3]] - cells.time[path[:, 0]] == 3)]
+    change = lengths(np.diff(cells.positions[path], 2, axis=1)).max(axis=1)
+    steady = change < np.minimum(0.3 * speed[rows], scales.spacing / 8)
+    firm[rows[steady & (cells.time[path[:, 3]] - cells.time[path[:, 0]] == 3)]] = True
+    return np.where(firm, previous, -1)

@@ -172,3 +172,18 @@ class Settled(Cost):
     def __call__(self, h: Batch) -> ArrayLike:
         origin = h.cells.origin  # type: ignore[attr-defined]
         return -1.0 * (self.previous[origin[h.target.rows]] == origin[h.source.rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Speck(Cost):
+    """−``tracklet_length`` for rejecting a tracklet that ``marked``, over the whole movie's rows, holds."""
+
+    marked: np.ndarray = field(repr=False)
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return ("reject",)
+
+    def __call__(self, h: Batch) -> ArrayLike:
+        origin = h.cells.origin  # type: ignore[attr-defined]
+        return -1.0 * self.marked[origin[h.source.rows]] * h.source["tracklet_length"]
