@@ -6,16 +6,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from optitrack.models import costs
 from optitrack.models.cascade.calibration import Fit
-from optitrack.models.cascade.terms import Absence, Resemblance
+from optitrack.models.cascade.terms import Absence, Pace, Resemblance
 from optitrack.models.lineage import Lineage
 from optitrack.models.tracklet_model import TrackletModel
 from optitrack.models.tracklets import Tracklets, predecessors, successors
 
 #: The most merged tracks in a row that an identity is followed through.
 DEEPEST = 12
+#: The most frames for which one animal may be detected as two.
+BRIEF = 4
 #: Frames over which an animal's area is averaged.
 AVERAGED = 50
 
@@ -46,13 +49,12 @@ def through_merges(lineage: Lineage, fit: Fit, solver: str) -> Passages:
     reach = max(fit.scales.span * fit.scales.step, fit.junction.separation)
     ends = Tracklets(lineage.cells, runs, frames=12, distance=reach)
     noise = tuple(np.hypot(fit.prediction.noise, 0.2 * fit.junction.separation).tolist())
-    prediction, resemblance = replace(fit.prediction, noise=noise), fit.resemblance
+    prediction = replace(fit.prediction, noise=noise)
     joints = runs[lineage.target] < 0
     source, target = (np.searchsorted(ends.origin, side[joints]) for side in (lineage.source, lineage.target))
     head_of, tail_of = np.searchsorted(ends.origin, ends.first), np.zeros(len(ends), int)
     tail_of[head_of[ends.is_tail]] = np.flatnonzero(ends.is_tail)
-    blob = np.bincount(target, minlength=len(ends)) > 1
-    blob[head_of[np.bincount(source, minlength=len(ends)) > 1]] = True
+    blob = _blobs(head_of[source], target, ends["tracklet_length"])
 
     after, paths = defaultdict(list), {}
     for tail, head in zip(source.tolist(), target.tolist(), strict=True):
@@ -70,7 +72,8 @@ def through_merges(lineage: Lineage, fit: Fit, solver: str) -> Passages:
 
     pairs = np.array(list(paths), int).reshape(-1, 2)
     h = ends.hypotheses(pairs, appear=np.unique(pairs[:, 1]), disappear=np.unique(pairs[:, 0]), reject=())
-    terms = [prediction, Absence(0), _unmatched, *(_build(ends, each) for each in resemblance)]
+    terms = [prediction, 0.3 * Pace(fit.scales.step), Absence(0), _unmatched]
+    terms += [_build(ends, each) for each in fit.resemblance]
     solution = TrackletModel(h, terms).solve(solver)
     settled, taken = np.full_like(runs, -1), set()
     for entry, leaving in pairs[solution.x[: len(pairs)] > 0].tolist():
@@ -83,6 +86,23 @@ def through_merges(lineage: Lineage, fit: Fit, solver: str) -> Passages:
         ends.origin[np.vstack([pairs, np.column_stack([source, target])])],
         lambda: (ends.origin[solution.joints.target], solution.joints.probabilities.link),
     )
+
+
+def _blobs(parent: np.ndarray, child: np.ndarray, length: np.ndarray) -> np.ndarray:
+    """A mask of the tracks that hold several animals, from the links between tracks at merges and splits.
+
+    A detector sometimes cuts one animal in two. So a split that is undone at once proves nothing, and the
+    tracks on its two sides are blobs only if another merge or split makes one of them so.
+    """
+    shape = (len(length),) * 2
+    links = sparse.csr_array((np.ones(len(parent)), (parent, child)), shape)
+    brief = length[child] <= BRIEF
+    rejoined = sparse.csr_array((np.ones(brief.sum()), (parent[brief], child[brief])), shape) @ links > 1
+    proven = ((links.sum(axis=0) > 1) & (rejoined.sum(axis=0) == 0)) | (
+        (links.sum(axis=1) > 1) & (rejoined.sum(axis=1) == 0)
+    )
+    chain = sparse.csgraph.connected_components(rejoined, directed=False)[1]
+    return np.isin(chain, chain[proven])
 
 
 def _build(ends: Tracklets, resemblance: Resemblance) -> costs.Cost:

@@ -94,6 +94,22 @@ class Prediction(Cost):
 
 @register
 @dataclass(frozen=True)
+class Pace(Cost):
+    """How unlike the velocities into a tail and on from a head are, where objects move ``step`` a frame."""
+
+    step: float
+
+    def __call__(self, h: Batch) -> np.ndarray:
+        before, after = _velocity(h.source, onward=False), _velocity(h.target, onward=True)
+        change, speeds = (
+            (lengths(before - after) / self.step) ** 2,
+            lengths(before) ** 2 + lengths(after) ** 2,
+        )
+        return surprise(change, 0.04 + 0.01 * np.sqrt(h.elapsed) * speeds / self.step**2, len(h.cells.axes))
+
+
+@register
+@dataclass(frozen=True)
 class Junction(Cost):
     """How unlikely the shape of a division or merge is.
 
