@@ -1,5 +1,6 @@
 """Learning classifiers, and costs from them, with few labels or none."""
 
+from optitrack.models.training.context import Context
 from optitrack.models.training.examples import Examples, Logistic
 from optitrack.models.training.features import plain_features
 from optitrack.models.training.groups import Groups
@@ -21,6 +22,7 @@ from optitrack.models.training.weights import Weights
 
 __all__ = [
     "Classifier",
+    "Context",
     "CrossEntropy",
     "Examples",
     "Groups",

@@ -40,6 +40,8 @@ class Examples:
         Sets of rival candidates, under the names that the losses ask for.
     offset : (n,)
         Logits that the classifier adds to. With zero weights it then repeats an earlier opinion.
+    standardise
+        If false, the features are fitted, and the prior applies, in their own units.
     """
 
     def __init__(
@@ -50,8 +52,9 @@ class Examples:
         names: Sequence[str] | None = None,
         groups: Mapping[str, Groups] | None = None,
         offset: ArrayLike = 0.0,
+        standardise: bool = True,
     ) -> None:
-        self.features = np.asarray(features, float)
+        self.features, self.standardise = np.asarray(features, float), standardise
         if self.features.ndim != 2:
             raise ValueError(f"features must be a (candidates, features) matrix, not {self.features.shape}")
         count, width = self.features.shape
@@ -74,6 +77,8 @@ class Examples:
 
     @cached_property
     def _standard(self) -> tuple[np.ndarray, np.ndarray]:
+        if not self.standardise:
+            return np.zeros(len(self.names)), np.ones(len(self.names))
         rows = self.features if len(self) else np.zeros((1, len(self.names)))
         mean, spread = rows.mean(axis=0), rows.std(axis=0)
         return mean, np.where(spread > 1e-9 * np.abs(mean), spread, np.inf)  # A constant teaches nothing.

@@ -43,20 +43,15 @@ class LineageTrainingSolution(TrainingSolution):
 
     @cached_property
     def weights(self) -> Weights:
-        return self.stepped(1.0)
-
-    def stepped(self, share: float) -> Weights:
-        """The weights that the model started from, with this share of the classifiers' −logits added."""
+        """The weights that the model started from, with the classifiers' −logits added."""
         start, learned = self.model.start, []
         for name, kind in CLASSIFIERS.items():
             classifier, column = self.classifiers[name], 0
             for each in (each for each in start.learned if each.kind == kind):
                 change = classifier.coefficients[column : column + len(each.slopes)]
-                learned.append(
-                    dataclasses.replace(each, slopes=tuple((each.slopes - share * change).tolist()))
-                )
+                learned.append(dataclasses.replace(each, slopes=tuple((each.slopes - change).tolist())))
                 column += len(each.slopes)
-        bias = np.subtract(start.bias, [share * each.bias for each in self.classifiers.values()]).tolist()
+        bias = np.subtract(start.bias, [each.bias for each in self.classifiers.values()]).tolist()
         return dataclasses.replace(start, learned=learned, bias=bias)
 
 

@@ -5,27 +5,21 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
 
 from optitrack.models.costs.cost import Cost
 from optitrack.models.default import default_model
 from optitrack.models.detections import Detections
-from optitrack.models.hypothesis import DIVISION, REJECT
 from optitrack.models.lineage_model import LineageModel
+from optitrack.models.training.correcting import Lesson, corrected
 from optitrack.models.training.features import plain_features
 from optitrack.models.training.labels import CLASSIFIERS, LabelledMovie, Links, checked_links
 from optitrack.models.training.learned import Learned
 from optitrack.models.training.lineages import LineageTraining, Opinion, plausible, untrained
-from optitrack.models.training.losses import CrossEntropy, Loss, Prior
+from optitrack.models.training.losses import Loss, PathConstraint, Prior
 from optitrack.models.training.weights import Weights
-from optitrack.solvers.forms.binary import BinaryProgram
-from optitrack.solvers.marginals import marginals
-from optitrack.solvers.progress import progress
 
-ROUNDS = 6
-STEPS = (1.0, 0.5, 0.25, 0.1)
 KNOTS = (0.25, 0.5, 0.75)
-LOSSES = (CrossEntropy("move"), CrossEntropy("division"), Prior(0.3))
+LOSSES = (PathConstraint(), Prior(0.1))
 
 
 def train(
@@ -40,9 +34,8 @@ def train(
 ) -> Weights:
     """Learn corrections to a model's costs from checked links, which may be few or none.
 
-    Each round asks the model how probable every link and division is, given its rivals, fits a move and a
-    division classifier that start from those logits, and adds what they learned to the costs. A round is
-    kept only if it brings the probabilities closer to the labels.
+    The costs are first adapted by the path constraint, which needs no labels. They are then corrected to make
+    the labels most probable. A step is not kept if the best lineage then contradicts more labels.
 
     Parameters
     ----------
@@ -54,8 +47,10 @@ def train(
         Makes the model to correct. ``weights.model`` trains earlier weights further.
     unlabelled
         More movies for the path constraint. Give the one to be tracked to make the training transductive.
-    losses, solver
-        The terms of each round's `TrainingModel`, and its backend.
+    losses
+        Those of the first step. With none, it is left out.
+    solver
+        The backend of each `TrainingModel`.
 
     Examples
     --------
@@ -64,35 +59,41 @@ def train(
     >>> weights = train(movie.cells, movie.truth)
     >>> lineage = weights.model(dividing_cells(frames=10, seed=1).cells).solve().lineage
     """
-    pairs = [*_paired(cells, links), *((each, None) for each in unlabelled)]
-    for each, known in pairs:
-        if len(each.frames) < 2:
-            raise ValueError("training needs detections in two frames at least")
-        checked_links(each, known)  # Bad labels are refused before the slow work.
+    pairs = _paired(cells, links) + (_paired(unlabelled, None) if len(unlabelled) else [])
+    if any(len(each.frames) < 2 for each, _ in pairs):
+        raise ValueError("training needs detections in two frames at least")
+    checked = [checked_links(*pair) for pair in pairs]  # Bad labels are refused before the slow work.
     models = [base(each) for each, _ in pairs]
     movies = [LabelledMovie.of(model.columns, known) for model, (_, known) in zip(models, pairs, strict=True)]
+    lessons = [
+        Lesson(model, movie, *rows) for model, movie, rows in zip(models, movies, checked, strict=True)
+    ]
+    labelled = [lesson for lesson in lessons if len(lesson.true) or len(lesson.false)]
 
-    terms = [term for term in models[0].costs if {"link", "move", "gap", "division"} & set(term.kinds)]
+    model, opinions = models[0], [lesson.untrained for lesson in lessons]
+    terms = [term for term in model.costs if {"link", "move", "gap", "division"} & set(term.kinds)]
     terms += [*plain_features(*(each for each, _ in pairs)), *features]
-    weights = Weights(models[0].hypotheses.search, models[0].costs, [], notes=list(map(str, movies)))
-
-    def judged(weights: Weights) -> tuple[float, list[Opinion]]:
-        opinions = [_opinion(model, movie, weights) for model, movie in zip(models, movies, strict=True)]
-        return sum(map(_error, movies, opinions)), opinions
-
-    error, opinions = judged(weights)
-    weights = dataclasses.replace(weights, learned=_with_knots(untrained(terms), movies, opinions))
-    for _ in progress(range(ROUNDS), "Training"):
-        solution = LineageTraining.of(movies, weights, losses, opinions).solve(solver)
-        for share in STEPS:
-            tried = solution.stepped(share)
-            lower, revised = judged(tried)
-            if lower <= error:
-                break
-        else:
-            break
-        weights, error, opinions = tried, lower, revised
-    return weights
+    weights = Weights(
+        model.hypotheses.search,
+        model.costs,
+        _with_knots(untrained(terms), movies, opinions),
+        constraints=model.constraints,
+        notes=list(map(str, movies)),
+    )
+    before = fewest = sum(lesson.mistakes() for lesson in labelled)
+    if losses and (before or len(labelled) < len(lessons)):
+        adapted = LineageTraining.of(movies, weights, losses, opinions).solve(solver).weights
+        after = sum(lesson.mistakes(lesson.changes(adapted)) for lesson in labelled)
+        # The labels are a fair test of this step, which must pass it clearly unless a movie has no other.
+        if after <= before - np.sqrt(before) * (len(labelled) == len(lessons)):
+            weights, fewest = adapted, after
+    if not labelled:
+        return weights
+    tried, changes = corrected(labelled, weights, solver)
+    if (after := sum(map(Lesson.mistakes, labelled, changes))) <= fewest:
+        weights, fewest = tried, after
+    note = f"choices that the labels contradict: {before:,} before, {fewest:,} after"
+    return dataclasses.replace(weights, notes=[*weights.notes, note])
 
 
 def _paired(cells: Detections | Sequence[Detections], links: Any) -> list[tuple[Detections, Links]]:
@@ -121,23 +122,3 @@ def _with_knots(
                 knots = knots[(knots > values.min()) & (knots < values.max())]
                 bent.append(Learned(each.term, kind, (0.0,) * (len(knots) + 1), tuple(knots.tolist())))
     return bent
-
-
-def _opinion(model: LineageModel, movie: LabelledMovie, weights: Weights) -> Opinion:
-    """How probable each candidate is, given its rivals, once the learned costs are added to the model's."""
-    h, holds = model.columns, model.columns.distinct_links[2]
-    added = {}
-    for (name, kind), bias in zip(CLASSIFIERS.items(), weights.bias, strict=True):
-        shares = (each.of(movie.values(each.term, name)) for each in weights.learned if each.kind == kind)
-        added[name] = sum(shares, np.full(len(movie.labels[name]), bias))
-    cost = model.cost + holds @ added["move"]
-    cost[h.kind == DIVISION] += added["division"]
-    p, real = marginals(BinaryProgram(cost, model.program.rows)), np.ones(len(h.cells))
-    real[h.target[h.kind == REJECT, 0]] -= p[h.kind == REJECT]
-    chances = {"move": holds.T @ p, "division": p[h.kind == DIVISION]}
-    return Opinion({name: logit(each.clip(1e-6, 1 - 1e-6)) for name, each in chances.items()}, real)
-
-
-def _error(movie: LabelledMovie, opinion: Opinion) -> float:
-    """The squared distance between the labels and their probabilities."""
-    return sum(np.nansum((movie.labels[name] - expit(z)) ** 2) for name, z in opinion.logits.items())

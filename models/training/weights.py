@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from optitrack.models.constraints import Constraint
 from optitrack.models.costs.cost import Cost, Function
 from optitrack.models.costs.events import Constant
 from optitrack.models.detections import Detections
@@ -19,10 +20,12 @@ from optitrack.models.lineage_model import LineageModel
 from optitrack.models.model import Described
 from optitrack.models.parts import from_recipe, to_recipe
 from optitrack.models.search import Search
+from optitrack.models.training.context import Context
 from optitrack.models.training.labels import CLASSIFIERS
 from optitrack.models.training.learned import Learned
 
 FORMAT = 1
+CONTEXT_ARRAYS = ("slopes", "lows", "highs")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +40,10 @@ class Weights(Described):
         Cost terms that training left as they were.
     learned, bias
         The terms that it added, and its constant cost of a link and of a division.
+    context
+        What it learned from the default model's own features.
+    constraints
+        Those of the model that was trained.
     notes
         What it was trained on.
     """
@@ -45,17 +52,19 @@ class Weights(Described):
     base: Sequence[Cost]
     learned: Sequence[Learned]
     bias: Sequence[float] = (0.0, 0.0)
+    context: Sequence[Context] = ()
+    constraints: Sequence[Constraint] = ()
     notes: Sequence[str] = ()
 
     @property
     def costs(self) -> list[Cost]:
         """All the cost terms."""
         constants = map(Constant, map(float, self.bias), CLASSIFIERS.values())
-        return [*self.base, *self.learned, *constants]
+        return [*self.base, *self.learned, *self.context, *constants]
 
     def model(self, cells: Detections) -> LineageModel:
         """The model for these detections. Raises if they lack something that the weights were trained on."""
-        model = LineageModel(self._search()(cells), self.costs)
+        model = LineageModel(self._search()(cells), self.costs, self.constraints)
         try:
             model.cost  # noqa: B018
         except ValueError as error:
@@ -75,14 +84,19 @@ class Weights(Described):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a NumPy archive of plain arrays. Of a user's function, only the name is kept."""
-        parts = {
+        parts: dict[str, Any] = {
             "search": to_recipe(self._search()),
             "base": [_described(term) for term in self.base],
             "learned": [{"kind": each.kind, "term": _described(each.term)} for each in self.learned],
+            "context": [to_recipe(each) for each in self.context],
+            "constraints": [to_recipe(each) for each in self.constraints],
         }
-        arrays: dict[str, Any] = {"format": FORMAT, "parts": json.dumps(parts), "bias": self.bias}
+        arrays: dict[str, Any] = {"format": FORMAT, "bias": self.bias}
         for k, each in enumerate(self.learned):
             arrays |= {f"slopes_{k}": each.slopes, f"knots_{k}": each.knots}
+        for k, recipe in enumerate(parts["context"]):
+            arrays[f"context_{k}"] = [recipe.pop(name) for name in CONTEXT_ARRAYS]
+        arrays["parts"] = json.dumps(parts)
         with whole_file(path) as scratch, scratch.open("wb") as file:
             np.savez(file, notes=np.array(self.notes, str), **arrays)
 
@@ -115,7 +129,14 @@ class Weights(Described):
         ]
         base = [_restored(each, terms) for each in parts["base"]]
         search = from_recipe(parts["search"], Search)  # type: ignore[type-abstract]
-        return cls(search, base, learned, arrays["bias"].tolist(), arrays["notes"].tolist())
+        context = [
+            from_recipe(
+                each | dict(zip(CONTEXT_ARRAYS, arrays[f"context_{k}"].tolist(), strict=True)), Context
+            )
+            for k, each in enumerate(parts["context"])
+        ]
+        rules = [from_recipe(each, Constraint) for each in parts["constraints"]]  # type: ignore[type-abstract]
+        return cls(search, base, learned, arrays["bias"].tolist(), context, rules, arrays["notes"].tolist())
 
     def summary(self) -> Mapping[str, Sequence[object]]:
         priced = {
@@ -126,6 +147,8 @@ class Weights(Described):
             "trained on": self.notes,
             "builds on": [", ".join(term.name for term in self.base)],
             **{f"{name} features": names for name, names in priced.items()},
+            "context": [f"{len(each.features)} features of each {each.kind}" for each in self.context],
+            "constraints": self.constraints,
         }
 
 

@@ -95,7 +95,7 @@ def test_weights_come_back_from_their_file(movies, weights, tmp_path):
 def test_format_1_stays_readable(tmp_path):
     parts = (
         '{"search": {"type": "Nearby", "divisions": false}, "base": [{"type": "Appear", "cost": 9}],'
-        '"learned": [{"kind": "link", "term": {"type": "Distance"}}]}'
+        '"learned": [{"kind": "link", "term": {"type": "Distance"}}], "context": [], "constraints": []}'
     )
     np.savez(
         tmp_path / "w.npz", format=1, parts=parts, bias=[0.5, 0], notes=["x"], slopes_0=[1, 2], knots_0=[3]
