@@ -1,5 +1,5 @@
 import tracemalloc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,11 +11,11 @@ from benchmarks.common import Json, timed
 from benchmarks.parts import Rows, show_parts
 from optitrack import io, metrics, simulate
 from optitrack.imaging import calibrate, restore
-from optitrack.imaging.calibration import best_masking
+from optitrack.imaging.calibration import CLOSINGS, best_masking
 from optitrack.imaging.labels import closed, label_cells
 from optitrack.models.restoration import flatten
 from optitrack.models.restoration.preparation import typical
-from optitrack.solvers import Options, solve
+from optitrack.solvers import Options, solve, worker
 from optitrack.solvers.backend import find
 from optitrack.solvers.forms.quadratic import NonnegativeQP
 
@@ -32,8 +32,9 @@ def restoration(
         list[str] | None, typer.Option(help="agreement, speed, simulated or real. May be repeated.")
     ] = None,
     patience: Annotated[
-        float, typer.Option(help="Stop the multiplicative update at this many times native's time.")
-    ] = 110,
+        float,
+        typer.Option(help="Stop a rival after this many seconds, once it has lost by the target ratio."),
+    ] = 30,
     as_json: Json = False,
 ) -> None:
     """Restoration: the backends' agreement and speed, and accuracy on simulated and real images."""
@@ -57,10 +58,19 @@ def _agreement() -> Rows:
         yield {"solver": name, "status": result.status, "above Clarabel": result.objective / optimum - 1}
 
 
+def _history(name: str, form: NonnegativeQP, limit: float | None) -> Sequence[tuple[float, float]]:
+    """The seconds and the objective at each of a backend's iterates."""
+    backend = find(name, NonnegativeQP)
+    backend.load()
+    answer, seconds = timed(lambda: backend.solve(form, Options(time_limit=limit)))
+    assert answer.vector is not None
+    return answer.history or [(seconds, form.objective(answer.vector))]
+
+
 def _speed(patience: float) -> Rows:
     for shape, rivals in {
-        (128, 128): {"cvxpy": None},
-        (1040, 1388): {"scipy": 60, "multiplicative": patience},
+        (128, 128): {"cvxpy": 1000},
+        (1040, 1388): {"scipy": 10, "multiplicative": 100},
     }.items():
         form = _problem(shape)
         optimum = solve(form, "native", Options(gap=1e-5)).objective
@@ -69,11 +79,10 @@ def _speed(patience: float) -> Rows:
             name: str, limit: float | None, form: NonnegativeQP = form, optimum: float = optimum
         ) -> tuple[float, float]:
             """The seconds to an equal objective, or to the limit; and the excess over the optimum then."""
-            backend = find(name, NonnegativeQP)
-            backend.load()
-            answer, seconds = timed(lambda: backend.solve(form, Options(time_limit=limit)))
-            assert answer.vector is not None
-            history = answer.history or [(seconds, form.objective(answer.vector))]
+            try:
+                history = worker.call(_history, name, form, limit, timeout=limit and 1.5 * limit)
+            except TimeoutError:
+                return limit or np.nan, np.inf
             seconds, value = next((at for at in history if at[1] <= optimum * (1 + EQUAL)), history[-1])
             return seconds, value / optimum - 1
 
@@ -91,8 +100,8 @@ def _speed(patience: float) -> Rows:
             "ratio": "1",
             "MB": megabytes,
         }
-        for name, most in rivals.items():
-            seconds, excess = race(name, most and most * native)
+        for name, target in rivals.items():
+            seconds, excess = race(name, max(patience, 1.1 * target * native))
             ratio = "over " * (excess > EQUAL) + f"{seconds / native:,.0f}"
             yield {"size": size, "solver": name, "seconds": seconds, "excess": excess, "ratio": ratio}
 
@@ -165,13 +174,19 @@ def _real(folder: Path) -> Rows:
 def _fitted_baseline(
     filters: Sequence[Callable[[np.ndarray], np.ndarray]], images: Images, masks: Images, half: int
 ) -> float:
-    """The test Dice of the filter that trains best, with masks fitted as a restoration's are."""
+    """The test Dice of the filter that trains best, with masks fitted as a restoration's are.
 
-    def dice(apply: Callable[[np.ndarray], np.ndarray], fit: dict[str, Any], part: slice) -> float:
-        found = [closed(apply(image), fit["closing"]) > fit["threshold"] for image in images[part]]
+    It is also fitted with a plain closing in place of the rounded one, and gets the better of the two scores.
+    """
+
+    def dice(values: Images, fit: dict[str, Any], part: slice) -> float:
+        found = [closed(image, fit["closing"]) > fit["threshold"] for image in values[part]]
         return metrics.dice([label_cells(mask, fit["min_area"]) for mask in found], masks[part])
 
-    fits = [
-        (apply, best_masking([apply(image) for image in images[:half]], masks[:half])) for apply in filters
-    ]
-    return dice(*max(fits, key=lambda each: dice(*each, slice(half))), slice(half, None))
+    def tested(choices: Iterable[Images], **fixed: int) -> float:
+        fits = ((values, best_masking(values[:half], masks[:half], **fixed)) for values in choices)
+        return dice(*max(fits, key=lambda each: dice(*each, slice(half))), slice(half, None))
+
+    filtered = [list(map(apply, images)) for apply in filters]
+    plain = ([ndimage.grey_closing(image, w + 1) for image in each] for each in filtered for w in CLOSINGS)
+    return max(tested(filtered), tested(plain, closing=0))

@@ -6,13 +6,15 @@ from scipy import ndimage
 
 from optitrack.models.segmentation.tree import ComponentTree
 
-#: Two peaks are two cells if the pass between them is under this share of the lower one.
-PASS = 0.6
-
 
 def closed(image: np.ndarray, width: int) -> np.ndarray:
-    """The image with its valleys filled, up to this width."""
-    return ndimage.grey_closing(image, width + 1) if width else image
+    """The image with its valleys filled, up to this width, and the corners that this leaves rounded."""
+    if not width:
+        return image
+    # Blurring the root keeps a bright speck from spreading further than a faint rim does.
+    root = ndimage.grey_closing(np.copysign(np.sqrt(np.abs(image)), image), width + 1)
+    root = ndimage.gaussian_filter(root, width / 4, truncate=3)
+    return root * np.abs(root)
 
 
 def label_cells(mask: np.ndarray, min_area: int) -> np.ndarray:
@@ -24,15 +26,15 @@ def label_cells(mask: np.ndarray, min_area: int) -> np.ndarray:
     return (np.cumsum(kept, dtype=np.int32) * kept)[parts]
 
 
-def split_cells(labels: np.ndarray, image: np.ndarray, min_area: int) -> np.ndarray:
-    """The labels, with cells that touch parted along the deep valleys of a nonnegative image."""
+def split_cells(labels: np.ndarray, image: np.ndarray, min_area: int, valley: float) -> np.ndarray:
+    """The labels, parted wherever a nonnegative image falls between two peaks to ``valley`` of the lower."""
     from skimage.segmentation import watershed
 
-    if not labels.any():
+    if not (valley and labels.any()):
         return labels
     levels = (np.sqrt(image / (image.max() or 1)) * 200 + 1).astype(np.uint8) * (labels > 0)
     tree = ComponentTree.of(levels)
-    tall = (tree.level[tree.parent] < np.sqrt(PASS) * tree.peak) & (tree.area >= min_area)
+    tall = (tree.level[tree.parent] < np.sqrt(valley) * tree.peak) & (tree.area >= min_area)
     tall[-1] = False
     tops = tall & (np.bincount(tree.parent, tall, len(tree)) == 0)
     markers = ndimage.label(tree.coverage(np.flatnonzero(tops)))[0]

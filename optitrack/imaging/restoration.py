@@ -1,6 +1,6 @@
 """From phase-contrast and DIC frames to a restored image, masks and cell classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,6 +17,13 @@ from optitrack.models.restoration.weighting import WEIGHTINGS, by_evidence, by_r
 
 #: Algorithm 2 stops when f changes by less than this fraction, or after this many rounds.
 SETTLED, MOST_ROUNDS = 0.02, 10
+#: The least level of cells in a restoration of each modality. One that is fainter is mostly noise.
+FAINT = {"phase": 0.5, "dic": 0.1}
+
+
+def levelled(restored: np.ndarray, modalities: Iterable[str]) -> np.ndarray:
+    """A restored image in units of its typical level on cells."""
+    return restored / max(typical(restored), *(FAINT[key] for key in modalities))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,14 +56,13 @@ class Restoration(Described):
         """The restored image, which is zero on the background."""
         return self.solution.image
 
-    def _mask(self, restored: np.ndarray) -> np.ndarray:
-        return closed(restored, self.calibration.closing) > self.calibration.threshold * typical(restored)
-
     @cached_property
     def labels(self) -> np.ndarray:
         """The cells, numbered from 1."""
-        image, least = closed(self.image, self.calibration.closing), self.calibration.min_area
-        return split_cells(label_cells(self._mask(self.image), least), image, least)
+        settings = self.calibration
+        image = closed(levelled(self.image, self.flat), settings.closing)
+        parts = label_cells(image > settings.threshold, settings.min_area)
+        return split_cells(parts, image, settings.min_area, settings.valley)
 
     @cached_property
     def cells(self) -> pd.DataFrame:
@@ -68,7 +74,12 @@ class Restoration(Described):
         """
         if len(self.singles) < 2:
             return measure(self.labels)
-        table = measure(self.labels, **{f"{key}_cover": self._mask(f) for key, f in self.singles.items()})
+        closing, threshold = self.calibration.closing, self.calibration.threshold
+        covers = {
+            f"{key}_cover": closed(levelled(image, [key]), closing) > threshold
+            for key, image in self.singles.items()
+        }
+        table = measure(self.labels, **covers)
         missed = [table["phase_cover"] < 0.5, table["dic_cover"] < 0.5]
         return table.assign(**{"class": np.select(missed, ["mitotic", "flat"], "pre-mitotic")})
 

@@ -56,6 +56,10 @@ class Calibration(Part):
         The width of the widest gap within a cell that is closed, in pixels.
     min_area
         Smaller cells are dropped, and smaller holes are filled.
+    valley
+        Two peaks are two cells if the pass between them is under this share of the lower one.
+    reversals
+        Whether phase contrast that is strongly the wrong way round is left out, or else explained as halo.
     """
 
     phase: Optics | None = None
@@ -66,16 +70,12 @@ class Calibration(Part):
     threshold: float = 0.3
     closing: int = 0
     min_area: int = 20
+    valley: float = 0.6
+    reversals: bool = True
 
     def __post_init__(self) -> None:
-        for name, least in {
-            "smoothness": 0,
-            "sparsity": 0,
-            "rounds": 1,
-            "threshold": 0,
-            "closing": 0,
-            "min_area": 0,
-        }.items():
+        for name in ("smoothness", "sparsity", "rounds", "threshold", "closing", "min_area", "valley"):
+            least = int(name == "rounds")
             if not least <= getattr(self, name) < np.inf:
                 raise ValueError(f"{name} must be at least {least}, not {getattr(self, name)}")
 
@@ -105,7 +105,7 @@ def single_terms(key: str, flat: np.ndarray, settings: Calibration) -> list[Rest
     """The terms that restore one flattened frame, of the modality "phase" or "dic", alone."""
     if (optics := getattr(settings, key)) is None:
         raise ValueError(f"the calibration has no {key} optics; calibrate with a {key} image")
-    if isinstance(optics, PhaseContrast):
+    if isinstance(optics, PhaseContrast) and settings.reversals:
         flat = without_reversals(flat, optics.bright)
     data = Data(flat, optics, weight=(DIC_WEIGHT if key == "dic" else 1) / (1 + (noise(flat) / NOISY) ** 2))
     return [data, settings.smoothness * Smoothness(), settings.sparsity * Sparsity()]

@@ -81,7 +81,7 @@ def test_a_blank_frame_has_no_cells(frame):
 def test_touching_cells_are_split_at_a_deep_valley_only():
     for valley, count in ((0.4, 2), (0.8, 1)):
         image = np.tile([0, 1, 1, 1, valley, 1, 1, 1, 0], (4, 1))
-        assert split_cells((image > 0).astype(int), image, 4).max() == count
+        assert split_cells((image > 0).astype(int), image, 4, 0.6).max() == count
 
 
 @pytest.mark.parametrize(
