@@ -4,7 +4,9 @@ from .detections import Detections as Detections
 from .hypothesis import Hypotheses as Hypotheses
 from .lineage import Lineage as Lineage
 from .lineage_model import LineageModel as LineageModel
+from .lineage_model import LineageSolution as LineageSolution
 from .model import Model as Model
 from .model import Solution as Solution
+from .parts import Term as Term
 from .parts import register as register
 from .search import hypotheses as hypotheses

@@ -44,9 +44,12 @@ class Term(Part):
 
     weight: float = field(default=1.0, kw_only=True, repr=False)
 
+    __array_ufunc__ = None  # So that a NumPy number times a term is a term.
+
     def __post_init__(self) -> None:
         if not math.isfinite(self.weight):
             raise ValueError(f"the weight of {self.name} must be a finite number, not {self.weight}")
+        object.__setattr__(self, "weight", float(self.weight))
 
     def identity(self) -> Hashable:
         """A key that this term shares with its reweighted copies, for as long as it exists."""

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from importlib.util import find_spec
 from operator import length_hint
 from typing import TypeVar
 
@@ -21,7 +22,7 @@ def progress(items: Iterable[T], description: str, total: int | None = None) -> 
                 from rich.progress import Progress
 
                 console = Console(stderr=True)
-                hidden = not (console.is_terminal or console.is_jupyter)
+                hidden = not (find_spec("ipywidgets") if console.is_jupyter else console.is_terminal)
                 bar = Progress(console=console, transient=True, disable=hidden, redirect_stdout=False)
                 task = bar.add_task(description, total=total)
                 if not hidden:

@@ -122,8 +122,8 @@ def _statistics(lineage: Lineage) -> str:
         *np.unique(lineage.cells.t[~lineage.rejected], return_counts=True), ".-", ms=3, color=BLUE
     )
     population.set(xlabel="frame", ylabel="objects", ylim=0)
-    unit = "the table's units" if set(lineage.cells.spacing) == {1} else "the spacing's units"
-    unit = "pixels" if set(lineage.cells.spacing) == {1} and lineage.cells.shapes is not None else unit
+    in_pixels = set(lineage.cells.spacing) == {1} and lineage.cells.shapes is not None
+    unit = "pixels" if in_pixels else "length units"
     measures = {
         ("speed", f"{unit} per frame", "links"): speeds(lineage),
         ("cycle length", "frames", "whole cycles"): cycle_lengths(lineage),
@@ -135,11 +135,13 @@ def _statistics(lineage: Lineage) -> str:
             ax.text(0.5, 0.5, f"no {what}", ha="center", transform=ax.transAxes)
             ax.set(xticks=[], yticks=[])
             continue
-        step = (
-            np.gcd.reduce(values.astype(int)) * np.ceil(len(np.unique(values)) / 40) if name != "speed" else 0
-        )
-        bins = np.arange(values.min() - step / 2, values.max() + step, step).tolist() if step else 40
-        ax.hist(values, bins if len(np.ravel(bins)) < 500 else 40, color=BLUE)
+        stride = np.gcd.reduce(np.diff(list(lineage.cells.frames)))
+        step = stride * np.ceil((np.ptp(values) / stride + 1) / 40) * (name != "speed")
+        bins = np.arange(values.min() - stride / 2, values.max() + step, step).tolist() if step else 40
+        ax.hist(values, bins, color=BLUE)
+        if step:
+            ax.set_xlim(values.min() - 2 * step, values.max() + 2 * step)
+            ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         low, median, high = np.percentile(values, [25, 50, 75])
         lines.append(
             f"The median {name} is {median:.3g} {unit} (quartiles {low:.3g} and {high:.3g}), "
@@ -226,8 +228,8 @@ def _frame(lineage: Lineage, t: int, rows: np.ndarray) -> np.ndarray:
 def _origin(lineage: Lineage) -> str:
     if not lineage.origin:
         return (
-            "<p>The file does not say what made these tracks. CSV has no place for it: use "
-            "<code>optitrack track --report</code>, or write Parquet, geff or TrackMate XML.</p>"
+            "<p>The file does not say what made these tracks. optitrack records that in Parquet, geff and "
+            "TrackMate XML, and in the page of <code>optitrack track --report</code>, but not in CSV.</p>"
         )
     return "".join(
         f"<h3>{escape(heading.capitalize())}</h3><ul>"

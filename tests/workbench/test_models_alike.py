@@ -122,6 +122,12 @@ def test_terms_that_differ_only_in_private_state_are_priced_apart(lineage_model)
     assert np.array_equal(shares["Handmade 2"], 2 * shares["Handmade"])
 
 
+def test_weights_may_be_numpy_numbers(lineage_model):
+    assert repr(np.float32(2) * costs.Distance()) == "2 * Distance()"
+    solution = lineage_model.with_weights(Distance=np.int64(3)).solve()
+    assert solution.lineage.origin["model"][0] == "3 * Distance(scale=5)"
+
+
 def test_bad_sweeps_are_refused_before_any_solve(lineage_model):
     with pytest.raises(ValueError, match="no term 'Typo'"):
         ot.sweep(lineage_model, pytest.fail, {"Distance": [1], "Typo": [1]})
