@@ -138,7 +138,8 @@ def _marks(draft: Draft, port: int, numbers: dict[int, int], crop: Crop, t: int)
         yield f'<circle class="ghost" transform="translate({at(subject)})" r="13"/>'
     for row in sorted(crop.rows(t).tolist(), key=lambda row: row in numbers or row == subject):
         for partner in draft.present(2 * row + (later < 0)):
-            yield f'<path class="tail{" ours" * (partner // 2 == subject)}" d="M{at(row)}L{at(partner // 2)}"/>'
+            style = "tail ours" if partner // 2 == subject else "tail"
+            yield f'<path class="{style}" d="M{at(row)}L{at(partner // 2)}"/>'
         role = "subject" if row == subject else "candidate" if row in numbers else "other"
         clickable = f' data-id="{cells.ids[row]}"' * (later > 0 if port & 1 else later < 0)
         number = f'<text x="15" y="-9">{numbers[row]}</text>' if row in numbers else ""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import logit
 
 from optitrack.io import read_detections
 from optitrack.models.default import default_model
@@ -71,6 +72,11 @@ class Draft:
             self.holder[pool.ports[columns]] = columns[:, None]
         self._insisted = np.setdiff1d(chosen, best, assume_unique=True)
         self._first_partners = np.vstack([self.partners(self.everything), [-1, -1]])
+        self._first_holder, self._first_doubt = self.holder.copy(), np.full(len(self.everything), np.nan)
+        if given is not None:
+            sure = given.probabilities.link.clip(1e-6, 1 - 1e-6)
+            for ports in (2 * given.source + 1, 2 * given.target):
+                np.fmax.at(self._first_doubt, ports, -logit(sure))
         self.edition, self.touched = 0, [self.everything]
 
     @classmethod
@@ -92,6 +98,10 @@ class Draft:
         """One port's present partners, in ascending order."""
         held = self.pool.ports[self.holder[port]].tolist()[2 * (port & 1) :][:2]
         return tuple(sorted(self.facts.linked(port).union(held) - {-1}))
+
+    def given_doubt(self, ports: np.ndarray) -> np.ndarray:
+        """The ``given`` lineage's own log-odds against ports' links, while those last; otherwise NaN."""
+        return np.where(self.holder[ports] == self._first_holder[ports], self._first_doubt[ports], np.nan)
 
     def chosen(self) -> np.ndarray:
         """A mask of the chosen hypotheses."""

@@ -15,10 +15,8 @@ BUDGET, MARGIN = 20.0, 7.0
 HELD, OPEN, TAKEN = range(3)
 
 
-def regrets(
-    cover: sparse.csr_array, cost: np.ndarray, chosen: np.ndarray, wanted: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each ``wanted`` column, the least rise in cost from choosing it, and how many columns then come in.
+def regrets(cover: sparse.csr_array, cost: np.ndarray, chosen: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """For each ``wanted`` column, the least rise in cost from choosing it.
 
     ``chosen`` covers each row of ``cover`` once. Reduced costs make the search short: they give the same
     rises, and under them no step of an exchange lowers its cost by much.
@@ -47,8 +45,8 @@ def _search(
     rows: np.ndarray,
     holder: np.ndarray,
     order: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    regret, size = np.zeros(len(cost)), np.ones(len(cost), np.int8)
+) -> np.ndarray:
+    regret = np.zeros(len(cost))
     state, opened = np.zeros(len(holder), np.int8), np.empty(9 * DEPTH + 9, np.int32)
     # For each depth: the column taken, the entries left to try, the rows opened and the cost before it.
     taken, entry, stop = np.empty(DEPTH, np.int32), np.empty(DEPTH, np.int32), np.empty(DEPTH, np.int32)
@@ -79,7 +77,7 @@ def _search(
                     if state[row] == OPEN:
                         gap = row
                 if gap < 0 and total < best:
-                    best, size[first] = total, depth + 1
+                    best = total
                 elif gap >= 0 and depth + 1 < DEPTH and total < min(best, budget):
                     entry[depth], stop[depth] = row_starts[gap], row_starts[gap + 1]
                 depth, tries = depth + 1, tries + 1
@@ -105,4 +103,4 @@ def _search(
         regret[first] = best
         for row in own:
             least[row] = min(least[row], best)
-    return regret, size
+    return regret

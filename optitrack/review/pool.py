@@ -17,7 +17,7 @@ class Pool:
     ----------
     ports : (n, 4) int32
         Two out-ports and two in-ports for each hypothesis, or -1.
-    allowed, odds, size : (n,)
+    allowed, odds : (n,)
         What `Facts` and `Beliefs` make of each hypothesis.
     offered, indexed
         The hypotheses before ``offered`` are the model's, and those after ``indexed`` were added for answers.
@@ -42,7 +42,7 @@ class Pool:
         self.ports, self.kind = ports_of(self.h), self.h.kind
         self._index, self.indexed = self.h.ports, len(self.h)
         self.allowed = (np.arange(len(self)) < self.offered) | (self.kind != REJECT)
-        self.odds, self.size = np.zeros(len(self)), np.ones(len(self), np.int8)
+        self.odds = np.zeros(len(self))
 
     def __len__(self) -> int:
         return len(self.cost)
@@ -54,9 +54,7 @@ class Pool:
         self.cost = np.append(self.cost, self._price(h))
         self.h += h
         self.ports, self.kind = np.concatenate([self.ports, ports_of(h)]), self.h.kind
-        self.allowed, self.odds, self.size = (
-            np.pad(each, (0, len(h))) for each in (self.allowed, self.odds, self.size)
-        )
+        self.allowed, self.odds = (np.pad(each, (0, len(h))) for each in (self.allowed, self.odds))
         vars(self).pop("rules", None)
 
     @cached_property
@@ -95,7 +93,8 @@ def events(lineage: Lineage) -> Hypotheses:
     if (children + parents > 3).any():
         tangled = lineage.cells.ids[source[children + parents > 3][0]]
         raise ValueError(
-            f"a review starts from moves, divisions in two and merges of two; id {tangled} has none"
+            f"a review starts from moves, divisions in two and merges of two; the links of id {tangled} are "
+            "more tangled than that"
         )
     links = np.column_stack([source, target])
     divisions, merges = links[children == 2], links[parents == 2]

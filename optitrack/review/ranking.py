@@ -30,7 +30,7 @@ class Ranking(Strategy):
     def hear(self, vote: Vote) -> None:
         if not self.ledger.votes[vote.port]:
             self.risk.record(vote.port)
-            risk, present = self.risk.of(vote.port), self.draft.present(vote.port)
+            risk, present = float(self.risk.of(vote.port)), self.draft.present(vote.port)
             rivals = self.risk.beliefs.alternatives(vote.port)
             rivals.pop(present, None)
             share = rivals.get(vote.partners, 0) / (sum(rivals.values()) or 1)
@@ -48,7 +48,7 @@ class Ranking(Strategy):
                 self._checked[port] = {name: vote.partners != verdict for name, vote in votes.items()}
 
     def ports(self, annotator: str) -> Iterator[int]:
-        gain = self.risk.gain()
+        gain = self.risk.gains()
         if others := {port: name for port, name in self._lone.items() if name != annotator}:
             checks = Counter(pair for names in self._checked.values() for pair in names.items())
             rate = {
@@ -59,4 +59,4 @@ class Ranking(Strategy):
             expected = np.array([self._expected[port] for port in others])
             slipped = slips * (1 - expected) / WAYS_TO_SLIP
             gain[list(others)] = 2 * slipped / (slipped + (1 - slips) * expected)
-        return descending(gain)
+        return descending(gain, 0)

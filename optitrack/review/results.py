@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from optitrack.models.constraints import Exclusion
 from optitrack.models.hypothesis import DIVISION, GAP
@@ -22,6 +23,8 @@ def marked(beliefs: Beliefs) -> Lineage:
     keys = pool.partners(2 * target, columns).astype(np.int64) // 2 * count + target[:, None]
     place = pd.Index(plain.source * count + plain.target).get_indexer(keys.ravel())
     link = np.bincount(place + 1, np.repeat(share, 2), len(plain.source) + 1)[1:].clip(0, 1)
+    own = expit(-draft.given_doubt(2 * plain.target))
+    link = np.where(np.isnan(own), link, own)
     link[draft.facts.settle(2 * plain.target) | draft.facts.settle(2 * plain.source + 1)] = 1
     source, columns, share = beliefs.shares(draft.everything[1::2])
     divides, division = (

@@ -33,8 +33,8 @@ class Strategy(ABC):
         """Take note of the verdicts that now stand, and of the ports that were solved again for them."""
 
 
-def descending(score: np.ndarray) -> Iterator[int]:
-    """The indices of the finite scores, highest first. Sorting is put off, as few are ever needed."""
+def descending(score: np.ndarray, floor: float = -np.inf) -> Iterator[int]:
+    """The indices of the scores above ``floor``, highest first. Sorting is put off, as few are needed."""
     given = np.zeros(len(score), bool)
     for count in (1, 256, len(score)):
         if 0 < count <= len(score):
@@ -43,6 +43,6 @@ def descending(score: np.ndarray) -> Iterator[int]:
                 if count == 1
                 else np.argpartition(-score, count - 1)[:count]
             )
-            best = best[np.isfinite(score[best]) & ~given[best]]
+            best = best[(score[best] > floor) & ~given[best]]
             given[best] = True
             yield from best[np.argsort(-score[best], kind="stable")].tolist()
