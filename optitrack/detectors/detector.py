@@ -151,6 +151,8 @@ class Detector(Described, ABC):
                 roi = (np.cumsum(flips) % 2 > 0).reshape(roi["shape"])
             detector = cls(roi=roi)
             detector.fitted = {key: _like(like, document["fitted"][key]) for key, like in cls.learns.items()}
+            if not 1 <= detector.fitted.get("radius", 1) <= 1000:
+                raise ValueError("its radius is not from 1 to 1,000 pixels")
         except (KeyError, TypeError, ValueError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise ValueError(f"{path} is not a saved {cls.__name__} detector: {cause}") from error

@@ -10,6 +10,9 @@ from typing import Any
 
 import numpy as np
 
+#: The most frames by which a codec stores one ahead of its turn.
+REORDERED = 16
+
 
 class DamagedVideoError(ValueError):
     """A video cannot be decoded from ``frame`` on."""
@@ -111,13 +114,16 @@ class Video:
             broken = True
         # AVI has no times of its own for frames that are stored out of order.
         reordered = container.format.name == "avi" and stream.codec_context.has_b_frames
+        seconds = stream.frames / self.rate if stream.frames else (container.duration or 0) / av.time_base
+        missing = round((seconds - end) * self.rate) if packets != stream.frames else 0
+        missing = max(missing * (missing > 1 or stream.frames > 0), broken)
         self._stamps, self._keys, count = None, np.zeros(1, int), len(stamps)
         if keys and not reordered and None not in stamps and len(set(stamps)) == count:
             self._stamps = np.sort([stamp for stamp in stamps if stamp >= keys[0]])
+            if missing and len(self._stamps) > 1:
+                self._stamps = _with_lost_frames(self._stamps)
             self._keys, count = np.searchsorted(self._stamps, sorted(keys)), len(self._stamps)
-        seconds = stream.frames / self.rate if stream.frames else (container.duration or 0) / av.time_base
-        missing = round((seconds - end) * self.rate) if packets != stream.frames else 0
-        self._length = max(count + max(missing * (missing > 1 or stream.frames > 0), broken), 1)
+        self._length = max(count + missing, stream.frames * (missing > 0), 1)
 
     def _keyframe(self, t: int) -> int:
         return int(self._keys[self._keys <= t].max(initial=0))
@@ -149,3 +155,11 @@ class Video:
                 cause = "the data are damaged or cut off"
         if t < len(self):
             raise DamagedVideoError(self.path, t, cause)
+
+
+def _with_lost_frames(stamps: np.ndarray) -> np.ndarray:
+    """The times of a cut-off file's frames, and of those that were to be stored later but shown earlier."""
+    steps = np.diff(stamps)
+    lost = np.rint(steps / np.median(steps)).astype(int).clip(1, REORDERED) - 1
+    lost[:-REORDERED] = 0
+    return np.sort(np.append(stamps, np.repeat(stamps[:-1] + 1, lost)))

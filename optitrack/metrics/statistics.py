@@ -4,7 +4,13 @@ import numpy as np
 import pandas as pd
 
 from optitrack.models.costs.batch import lengths
+from optitrack.models.detections import Detections
 from optitrack.models.lineage import Lineage
+
+
+def interpolated(cells: Detections) -> np.ndarray:
+    """A mask of the rows that a tracks table marked as interpolated when it was written."""
+    return np.isin(cells["input_interpolated"], True) if "input_interpolated" in cells else cells.ids < 0
 
 
 def track_statistics(lineage: Lineage, frame_interval: float = 1.0) -> pd.DataFrame:
@@ -13,14 +19,14 @@ def track_statistics(lineage: Lineage, frame_interval: float = 1.0) -> pd.DataFr
     Returns
     -------
     DataFrame
-        ``track_id``; its ``first`` and ``last`` frames and number of ``detections``; ``duration``;
+        ``track_id``; its ``first`` and ``last`` frames and number of ``detections``, without any that were
+        interpolated; ``duration``;
         ``path_length``, with gaps crossed in a straight line; ``displacement`` from first to last;
         ``mean_speed`` (path over duration) and ``max_speed``; and ``straightness`` (displacement over path).
         A ratio is NaN where it would divide by zero.
 
     Examples
     --------
-    >>> from optitrack.models import Detections
     >>> corner = Detections({"t": [0, 1, 2], "y": [0, 3, 3], "x": [0, 0, 4]})
     >>> row = track_statistics(Lineage(corner, [0, 1], [1, 2])).iloc[0]
     >>> print(row.path_length, row.displacement, row.mean_speed)
@@ -41,7 +47,7 @@ def track_statistics(lineage: Lineage, frame_interval: float = 1.0) -> pd.DataFr
             "track_id": tracks,
             "first": t[first],
             "last": t[last],
-            "detections": count,
+            "detections": count - np.add.reduceat(interpolated(lineage.cells)[rows], first, dtype=int),
             "duration": duration,
             "path_length": path,
             "displacement": displacement,

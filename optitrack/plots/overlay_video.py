@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw
 
 from optitrack.io.paths import check_output
 from optitrack.io.video import pyav
+from optitrack.metrics.statistics import interpolated
 from optitrack.models.detections import Frames
 from optitrack.models.files import whole_file
 from optitrack.models.lineage import Lineage
@@ -82,7 +83,8 @@ def overlay_frames(lineage: Lineage, images: Frames, times: range, trail: int = 
     first = _plane(images[times[0]])
     low, high = (0, 255) if first.dtype == np.uint8 else np.nanquantile(first.astype(float), [0.001, 0.999])
     zoom = max(LEGIBLE // max(first.shape), 1)
-    t, track, guessed = (table[name].to_numpy() for name in ("t", "track_id", "interpolated"))
+    t, track = (table[name].to_numpy() for name in ("t", "track_id"))
+    guessed = (~table["id"].isin(lineage.cells.ids[~interpolated(lineage.cells)])).to_numpy()
     points = (table[["x", "y"]].to_numpy() + 0.5) * zoom - 0.5
     for now in times:
         plane = np.nan_to_num((_plane(images[now]) - np.float32(low)) * np.float32(255 / (high - low or 1)))

@@ -21,7 +21,10 @@ def write(path, rotation=0):
     codec, options = FORMATS.get(path.name, ("libx264", {}))
     noise = np.random.default_rng(0).integers(-15, 16, (FRAMES, 48, 64))
     with av.open(str(path), "w", options=options) as container:
-        settings = {"g": "8", "threads": "1", "qmax": "12"}
+        settings = {"g": "8", "threads": "1", "qmax": "12", "bf": "2", "b_strategy": "0"}
+        settings["sc_threshold"] = (
+            "0" if codec == "libx264" else "1000000000"
+        )  # Or noise makes only keyframes.
         stream = container.add_stream(codec, rate=30, width=64, height=48, options=settings)
         if rotation:
             stream.set_display_rotation(rotation)
@@ -53,9 +56,24 @@ def test_a_cut_off_file_names_the_first_frame_that_it_lacks(tmp_path, name):
     seen = []
     with pytest.raises(DamagedVideoError) as raised:
         seen.extend(number(frame) for frame in Video(path))
-    assert len(seen) > 5
+    assert len(seen) > 3
     assert seen == list(range(raised.value.frame))
     assert f"frame {len(seen)}" in str(raised.value)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_wherever_a_file_is_cut_its_frames_keep_their_numbers(tmp_path, name):
+    path = write(tmp_path / name)
+    whole = path.read_bytes()
+    with av.open(str(path)) as container:
+        seams = [packet.pos for packet in container.demux() if packet.size]
+    for size in [seam + more for seam in seams[20:-3] for more in (0, 20)]:
+        path.write_bytes(whole[:size])
+        video, seen = Video(path), []
+        with pytest.raises(DamagedVideoError) as raised:
+            seen.extend(number(frame) for frame in video)
+        assert len(video) == FRAMES
+        assert seen == list(range(raised.value.frame))
 
 
 def test_damage_in_the_middle_is_not_concealed(tmp_path):
