@@ -76,7 +76,8 @@ def find(table: pd.DataFrame, role: str, columns: Mapping[str, str] | None = Non
         if role == "t" and "t" in table:  # A "frame" that holds the names of files yields to t.
             found = [name for name in found if name == "t" or table[name].dtype.kind in "iuf"]
         if len(found) > 1 and role not in found:
-            raise ValueError(f"{role} could be {listed(found)}; choose with --columns {role}={found[0]}")
+            likeliest = max(found, key=lambda name: _varies(table[name]))
+            raise ValueError(f"{role} could be {listed(found)}; choose with --columns {role}={likeliest}")
         if found:
             return role if role in found else found[0]
     # scikit-image and napari number their columns in the order of the array's axes.
@@ -84,6 +85,22 @@ def find(table: pd.DataFrame, role: str, columns: Mapping[str, str] | None = Non
     if axes := sorted(named(table, r"axis_\d"), key=_plain):
         return dict(zip("xyz", reversed(axes[1:]), strict=False), t=axes[0]).get(role)
     return dict(zip("xyz", reversed(numbered), strict=False)).get(role)
+
+
+def _varies(column: pd.Series) -> bool:
+    return column.dtype.kind in "iuf" and column.nunique() > 1
+
+
+def _refuse_idle_frames(table: pd.DataFrame, name: Any) -> None:
+    """Raise if the frames never change but another column's do, as with ImageJ's Slice beside its Frame."""
+    rivals = [other for pattern in NAMES["t"] for other in named(table, pattern) if other != name]
+    if not rivals or not len(table) or table[name].min() != table[name].max():
+        return
+    for other in filter(lambda other: _varies(table[other]), rivals):
+        raise ValueError(
+            f"{name} is {table[name].iloc[0]} in every row, while {other} varies. If those are the frames, "
+            f"give --columns t={other}; if it is one time point, give --columns t={name}"
+        )
 
 
 def standardise(
@@ -109,6 +126,8 @@ def standardise(
             refuse_text(table[found[role]])
 
     name = found["t"]
+    if "t" not in (columns or {}) and name != "t":
+        _refuse_idle_frames(table, name)
     times = pd.to_numeric(table[name], errors="coerce")
     times = times if times.dtype == np.int64 else times.astype(float)
     if frame_interval is not None:

@@ -67,6 +67,11 @@ def _shapes(frame: np.ndarray, t: int) -> tuple[np.ndarray, Shapes]:
         raise ValueError(
             f"frame {t} of the masks holds {labels[bad][0]}, but labels are whole numbers, and 0 is none"
         )
+    if len(labels) and _is_background(frame, ground := labels[shapes.sizes.argmax()], shapes.sizes):
+        warnings.warn(
+            f"the value {ground:g} surrounds the rest of the masks, so it is their background", stacklevel=4
+        )
+        return _shapes((frame != ground) * np.where(frame == 0, ground, frame), t)
     if len(labels) > 8 and len(shapes.runs) > max(frame.size / 10, 1000):
         # An object fills a good part of its box, while a grey level is scattered over the whole picture.
         scattered = shapes.sizes < np.prod(np.diff(shapes.boxes, axis=1)[:, 0] + 1.0, axis=1) / 20
@@ -76,6 +81,19 @@ def _shapes(frame: np.ndarray, t: int) -> tuple[np.ndarray, Shapes]:
                 "and give the image as --images"
             )
     return labels.astype(np.int64), shapes
+
+
+def _is_background(frame: np.ndarray, value: float, sizes: np.ndarray) -> bool:
+    """Whether the commonest label is the background, as in ilastik's 1 and 2, or black objects on white."""
+    if 2 * sizes.max() <= frame.size or (len(sizes) > 1 and sizes.sum() < frame.size) or frame.size < 256:
+        return False
+    from scipy import ndimage
+
+    # In a packed tissue the objects too fill the frame, but no one region of them does.
+    regions = ndimage.label(frame == value)[0]
+    counts = np.bincount(regions.ravel())[1:]
+    rim = np.concatenate([regions[..., [0, -1], :].ravel(), regions[..., [0, -1]].ravel()])
+    return bool(2 * counts.max() > frame.size and np.mean(rim == counts.argmax() + 1) > 0.5)
 
 
 def _is_binary(found: Sequence[tuple[np.ndarray, Shapes]]) -> bool:

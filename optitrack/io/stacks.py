@@ -83,9 +83,10 @@ def _folder(path: Path) -> Stack:
         len(kinds) > 1 or (counters and max(map(len, map(set, counters))) < len(files))
     ):
         examples = list(kinds.values()) if len(kinds) > 1 else [file.name for file in files]
+        patterns = dict.fromkeys(f"'{path / re.sub(r'[0-9]+', '*', name, count=1)}'" for name in examples[:3])
         raise ValueError(
             f"its images are not one numbered series ({', '.join(examples[:3])}); pick the frames with a "
-            f"quoted pattern such as '{path / re.sub(r'[0-9]+', '*', files[0].name, count=1)}'"
+            f"quoted pattern such as {' or '.join(patterns)}"
         )
     if len(counters) == 1 and len(set(np.diff(counters[0]))) > 1:
         after = files[int(np.argmax(np.diff(counters[0])))].name

@@ -96,7 +96,8 @@ def _to_closing_quote(lines: Iterable[str]) -> Iterator[str]:
 
 def _as_utf8(path: Path, data: bytes) -> tuple[bytes, str]:
     """The text in UTF-8, and the encoding that it came in."""
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+    # ImageJ's Results.xls is text.
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods") and data.startswith((b"PK", b"\xd0\xcf")):
         raise ValueError("it is a workbook; save the sheet as CSV")
     if data.isascii() and b"\0" not in data:
         return data, "utf_8"

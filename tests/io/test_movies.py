@@ -146,6 +146,25 @@ def test_masks_that_are_not_labels(masks):
     assert ot.read_detections(masks.astype(float))["label"].tolist() == [1, 2, 1, 2, 9, 4, 7, 2, 4, 7]
 
 
+@pytest.mark.filterwarnings("ignore:the masks are binary")
+@pytest.mark.parametrize(("ground", "first", "second"), [(255, 0, 0), (2, 1, 1), (1, 2, 2), (1, 2, 3)])
+def test_a_background_that_is_not_zero(ground, first, second):
+    stack = np.full((3, 20, 30), ground, np.uint8)
+    stack[:2, 2:6, 0:5], stack[:2, 10:13, 20:23] = first, second
+    with pytest.warns(UserWarning, match=f"the value {ground} surrounds"):
+        cells = ot.read_detections(stack)
+    assert (cells.t.tolist(), cells["area"].tolist()) == ([0, 0, 1, 1], [20, 9, 20, 9])
+
+
+@pytest.mark.filterwarnings("ignore:the masks are binary")
+def test_objects_that_fill_the_frame_are_no_background():
+    tissue = np.full((1, 21, 21), 255, np.uint8)
+    tissue[:, 10], tissue[:, :, 10] = 0, 0
+    assert ot.read_detections(tissue)["area"].tolist() == [100] * 4
+    disc = np.hypot(*np.indices((21, 21)) - 10) <= 10.2
+    assert ot.read_detections(disc[None])["area"].tolist() == [disc.sum()]
+
+
 def test_memory_holds_a_few_frames(tmp_path):
     frame = np.zeros((512, 512), np.uint16)
     frame[10:20, 10:20], frame[40:50, 40:50] = 1, 2

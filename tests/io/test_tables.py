@@ -107,6 +107,12 @@ def test_other_programs_names(saved, header):
     assert cells.to_dataframe().to_numpy().tolist() == [[0, 3, 4, 5]]
 
 
+def test_imagej_calls_its_text_xls(saved):
+    assert ot.read_detections(saved(" \tX\tY\tSlice\n1\t5\t4\t3\n", "Results.xls")).t.tolist() == [3]
+    with pytest.raises(ValueError, match="workbook"):
+        ot.read_detections(saved(b"PK\3\4", "Results.xlsx"))
+
+
 def test_regionprops_in_3d_and_a_mapping():
     table = pd.DataFrame({"centroid-0": [1, 5], "centroid-1": 2, "centroid-2": 3, "when": 0, "t": 0.5})
     cells = ot.read_detections(table, columns={"t": "When"})
@@ -128,6 +134,9 @@ def test_regionprops_in_3d_and_a_mapping():
         ("t,y,pos_x,centroid_x\n0,1,1,1\n", "--columns x=pos_x"),
         ('t,y,x\n0,1,"1,234"\n', "1,234.*thousand"),
         ('t,y,x,cell\n0,"2,125","1,234",1.1\n', "2,125.*thousand"),
+        ("X,Y,Slice,Frame\n1,1,1,1\n1,1,2,1\n", "Frame is 1 in every row.*--columns t=Slice"),
+        ("ImageNumber,X,Y,Metadata_Frame\n1,1,1,0\n2,1,1,0\n", "--columns t=ImageNumber"),
+        ("X,Y,Metadata_Frame,Metadata_T\n1,1,0,1\n1,1,0,2\n", "--columns t=Metadata_T"),
         ("t,y,x\n1e300,1,1\n", "no frame number"),
         ("a,,\n,,b\n", "no positions"),
         ("t,y,x\n0,1,#DIV/0!\n", "row 0.*DIV"),
