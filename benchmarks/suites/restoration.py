@@ -168,7 +168,8 @@ def _real(folder: Path) -> Rows:
             settings = calibrate(images[:half], masks=truth)
             labels = [restore(image, calibration=settings).labels for image in images[half:]]
             row[label] = metrics.dice(labels, masks[half:])
-        yield row | {"cell F1": metrics.detection_f1(labels, masks[half:])}
+            row[f"cell F1, {label}"] = metrics.detection_f1(labels, masks[half:])
+        yield row
 
 
 def _fitted_baseline(

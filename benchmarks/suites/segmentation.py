@@ -1,12 +1,14 @@
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
+import pandas as pd
 import typer
 from scipy import ndimage
 
 import optitrack as ot
-from benchmarks.common import Json, timed
+from benchmarks.common import HELD_OUT, Json, cases, timed
 from benchmarks.parts import Rows, show_parts
 from optitrack import io, metrics, simulate
 from optitrack.detectors.regions import Regions
@@ -18,10 +20,12 @@ from optitrack.solvers import worker
 
 def segmentation(
     data: Annotated[
-        Path | None, typer.Option(exists=True, help="The folder of real data, which holds video/.")
+        Path | None,
+        typer.Option(exists=True, help="The folder of real data, which holds video/ and lineage/."),
     ] = None,
     part: Annotated[
-        list[str] | None, typer.Option(help="agreement, tree, mmser, joint or real. May be repeated.")
+        list[str] | None,
+        typer.Option(help="agreement, tree, mmser, joint, real or alternatives. May be repeated."),
     ] = None,
     patience: Annotated[
         float, typer.Option(help="Stop scikit-image's max_tree after this many seconds.")
@@ -31,15 +35,17 @@ def segmentation(
     """The component tree, graph cuts, MMSER, region selection, and selecting while tracking."""
     parts = {"agreement": _agreement(), "tree": _tree(patience), "mmser": _mmser(), "joint": _joint()}
     if data:
-        parts["real"] = _real(data / "video")
+        parts |= {"real": _real(data / "video"), "alternatives": _alternatives(data)}
     show_parts(parts, part, as_json)
 
 
-def _movie(seed: int, noise: float) -> tuple[simulate.Simulation, np.ndarray, Regions]:
-    """Blurred and noisy cells, and a detector that is fitted to the dots of the first frame."""
+def _movie(seed: int, noise: float, mottle: float = 0) -> tuple[simulate.Simulation, np.ndarray, Regions]:
+    """Blurred, noisy and mottled cells, and a detector that is fitted to the dots of the first frame."""
     movie = simulate.dividing_cells(25, 20, masks=True, capacity=40, seed=seed)
-    images = ndimage.gaussian_filter(np.asarray(movie.images, float), (0, 1, 1))
-    images += np.random.default_rng(seed).normal(0, noise, images.shape)
+    images, rng = np.asarray(movie.images, float), np.random.default_rng(seed)
+    floor, texture = np.median(images), ndimage.gaussian_filter(rng.normal(size=images.shape), (0, 2, 2))
+    images = floor + (images - floor) * np.exp(mottle * texture / texture.std())
+    images = ndimage.gaussian_filter(images, (0, 1, 1)) + rng.normal(0, noise, images.shape)
     return movie, images, Regions().fit(images, movie.cells.select(movie.cells.t == 0))
 
 
@@ -92,6 +98,7 @@ def _mmser() -> Rows:
 
     found = [segment(stack.images) for stack in stacks]
     row = scores("MMSER", [each.labels for each in found])
+    row["halo Dice"] = metrics.dice([each.halos for each in found], [stack.halos for stack in stacks])
     for stage in ("mitotic", "normal"):
         pairs = zip(found, stacks, strict=True)
         row[f"DACC {stage}"] = np.mean(
@@ -123,41 +130,58 @@ def _dice(row: dict) -> float:
 
 
 def _flawed(masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A segmentation that loses, halves or joins to its nearest neighbour one cell in twenty each."""
-    flawed = masks.copy()
+    """A segmentation that loses, halves or joins to a neighbour that it touches one cell in twenty each."""
+    flawed = masks.astype(np.int32)
     for frame in flawed:
-        labels = np.unique(frame)[1:]
-        centres = np.array(ndimage.center_of_mass(frame > 0, frame, labels))
-        for label, centre, fault in zip(labels, centres, rng.integers(20, size=len(labels)), strict=True):
-            distance = np.linalg.norm(centres - centre, axis=1)
+        boxes = ndimage.find_objects(frame)
+        for label, (box, fault) in enumerate(zip(boxes, rng.integers(20, size=len(boxes)), strict=True), 1):
+            if box is None or fault > 2:
+                continue
+            near = frame[tuple(slice(max(side.start - 3, 0), side.stop + 3) for side in box)]
+            own = near == label
             if fault == 0:
-                frame[frame == label] = 0
+                near[own] = 0
             elif fault == 1:
-                frame[(frame == label) & (np.arange(frame.shape[1]) > centre[1])] = frame.max() + 1
-            elif fault == 2 and np.sort(distance)[1] < 16:
-                frame[frame == label] = labels[distance.argsort()[1]]
+                near[own & (np.arange(near.shape[1]) > np.nonzero(own)[1].mean())] = len(boxes) + label
+            elif len(others := near[ndimage.binary_dilation(own, iterations=3) & ~own & (near > 0)]):
+                near[own] = np.bincount(others).argmax()
     return flawed
 
 
+def _versus(runs: Sequence[tuple[ot.Lineage, ot.Lineage, ot.Lineage]]) -> dict[str, object]:
+    """The scores of (truth, tracking after the masks are chosen, choosing them while tracking)."""
+    after, joint = (pd.DataFrame([dict(ot.evaluate(run[k], run[0])) for run in runs]) for k in (1, 2))
+    return {
+        "TRA after": f"{after['TRA'].mean():.4f}",
+        "TRA together": f"{joint['TRA'].mean():.4f}",
+        "link errors after": after["link_errors"].sum(),
+        "link errors together": joint["link_errors"].sum(),
+        "ahead in": f"{(joint['TRA'] > after['TRA']).sum()} of {len(runs)}",
+        "behind in": (joint["TRA"] < after["TRA"]).sum(),
+    }
+
+
 def _joint() -> Rows:
-    scores: dict[str, list] = {}
-    for k, noise in enumerate((40, 60, 80, 100, 120, 140)):
-        movie, images, detector = _movie(100 + k, noise)
-        chosen, rng = detector.predict(images), np.random.default_rng(k)
-        rivals = [_flawed(np.asarray(movie.masks), rng) for _ in range(2)]
-        lineages = {
-            "select, then track": ot.track(chosen, verbose=False),
-            "select, then track at the joint model's costs": track_candidates(chosen),
-            "select and track together": track_candidates(detector.candidates(images)),
-            "one flawed segmentation": ot.track(rivals[0], verbose=False),
-            "two flawed segmentations together": track_candidates(rivals),
-        }
-        for name, lineage in lineages.items():
-            scores.setdefault(name, []).append(ot.evaluate(lineage, movie.truth))
-    for name, runs in scores.items():
-        yield {"method": name} | {
-            key: np.mean([run[key] for run in runs]) for key in ("TRA", "DET", "link_errors", "division_f1")
-        }
+    for name, mottle in {"smooth": 0, "mottled": 0.3}.items():
+        movies = (_movie(100 + k, noise, mottle) for k, noise in enumerate((40, 60, 80, 100, 120, 140)))
+        runs = [
+            (
+                movie.truth,
+                ot.track(by.predict(images), verbose=False),
+                track_candidates(by.candidates(images)),
+            )
+            for movie, images, by in movies
+        ]
+        yield {"cells": name} | _versus(runs)
+
+
+def _alternatives(data: Path) -> Rows:
+    for case in cases(data, ["nuclei-fast", "epidermis-2"]):
+        masks, rng = np.asarray(io.read_movie(case.folder / "masks.tif")), np.random.default_rng(100)
+        flawed = [_flawed(masks, rng) for _ in range(2)]
+        unseen = {"networks": HELD_OUT / f"{case.family}.npz"}
+        run = case.truth, ot.track(flawed[0], verbose=False, **unseen), track_candidates(flawed, **unseen)
+        yield {"case": case.name} | _versus([run])
 
 
 def _real(folder: Path) -> Rows:

@@ -21,8 +21,9 @@ def best_window(interest: np.ndarray, size: int) -> tuple[slice, ...]:
     return tuple(slice(at, at + size) for at in corner)
 
 
-def _busiest(flat: np.ndarray) -> np.ndarray:
-    return flat[best_window(np.abs(flat - ndimage.uniform_filter(flat, 9)).clip(0, 0.1), 256)]
+def busiest(flat: np.ndarray, size: int) -> np.ndarray:
+    """The square of this size that holds the most detail."""
+    return flat[best_window(np.abs(flat - ndimage.uniform_filter(flat, 9)).clip(0, 0.1), size)]
 
 
 def is_bright(flats: Sequence[np.ndarray]) -> bool:
@@ -46,7 +47,7 @@ def is_bright(flats: Sequence[np.ndarray]) -> bool:
 
 def shear_angle(flats: Sequence[np.ndarray]) -> float:
     """The DIC angle of least misfit. The spectrum, which is empty across the shear, gives a start."""
-    flats, moment = [ndimage.gaussian_filter(_busiest(flat), 1) for flat in flats], 0j
+    flats, moment = [ndimage.gaussian_filter(busiest(flat, 256), 1) for flat in flats], 0j
     for flat in flats:
         waves = fft.fftfreq(flat.shape[1]) + 1j * fft.fftfreq(flat.shape[0])[:, None]
         band = (np.abs(waves) > 0.01) & (np.abs(waves) < 0.15)

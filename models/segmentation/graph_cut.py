@@ -8,8 +8,9 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
-from optitrack.models.images import checked, on_grid, same_shape, unit_range
+from optitrack.models.images import checked, on_grid, same_shape, spread, unit_range
 from optitrack.models.model import Model, Solution
 from optitrack.models.parts import Term
 from optitrack.solvers.forms.cut import MinCut
@@ -87,7 +88,7 @@ class Mixture(Unary):
     ----------
     seeds
         An image with 1 on examples of background, 2 on examples of object, and 0 elsewhere. By default, the
-        two sides of Otsu's threshold on the first channel, with the bright side as the object.
+        two sides of Otsu's threshold on the smoothed first channel, with the bright side as the object.
     groups
         An image of whole numbers. Each group of pixels gets mixtures of its own.
     floor
@@ -101,9 +102,7 @@ class Mixture(Unary):
 
     def __call__(self, pixels: Pixels) -> ArrayLike:
         if self.seeds is None:
-            from skimage.filters import threshold_otsu
-
-            seeds = BACKGROUND + (pixels.features[:, 0] > threshold_otsu(pixels.features[:, 0]))
+            seeds = BACKGROUND + _bright_side(pixels)
         else:
             seeds = pixels.take(self.seeds, "the seeds")
             if not (np.isin(seeds, (0, BACKGROUND, OBJECT)).all() and seeds.any()):
@@ -136,6 +135,22 @@ class Mixture(Unary):
         )
         with warnings.catch_warnings(action="ignore"):  # A mixture that has not quite converged will do.
             return mixture.fit(examples).score_samples(features)
+
+
+def _bright_side(pixels: Pixels) -> np.ndarray:
+    """The pixels above Otsu's threshold, or none if noise explains them.
+
+    Without smoothing, the two sides would not overlap, and the mixtures would be sure of every noisy pixel.
+    """
+    from skimage.filters import threshold_otsu
+
+    image = np.zeros(pixels.where.shape, np.float32)
+    image[pixels.where] = values = pixels.features[:, 0]
+    total, share = (ndimage.gaussian_filter(each, 1, output=np.float32) for each in (image, pixels.where))
+    smooth = total[pixels.where] / share[pixels.where]
+    bright = smooth > threshold_otsu(smooth)
+    grain = spread(values - smooth) / (2 * np.sqrt(np.pi)) ** (image.ndim / 2)
+    return bright & (bright.any() and smooth[bright].mean() - smooth[~bright].mean() > 2.5 * grain + 1e-5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,7 +213,7 @@ class GraphCutModel(Model[GraphCutSolution]):
     """
 
     image: np.ndarray
-    terms: Sequence[CutTerm] = (Mixture(), Contrast())
+    terms: Sequence[CutTerm] = (Mixture(), 2 * Contrast())
     _: KW_ONLY
     where: np.ndarray | None = None
     channels: bool = False

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from optitrack.imaging.labels import closed, label_cells
-from optitrack.imaging.restoration import levelled, restore_flat
+from optitrack.imaging.restoration import levelled, restore_flat, self_calibrated
 from optitrack.imaging.settings import Calibration, estimated, flattened
 from optitrack.metrics.masks import detection_f1, dice, precision_recall
 from optitrack.models.images import checked, same_shape
@@ -24,7 +24,7 @@ CLOSINGS = (0, 4, 8, 12, 20)
 
 
 def calibrate(phase: Any = None, dic: Any = None, masks: Any = None, **known: Any) -> Calibration:
-    """Estimate the polarity of phase contrast and the shear angle of DIC. With masks, fit the rest too.
+    """Estimate the polarity, the shear angle and the cells' size. With masks, fit the rest too.
 
     Parameters
     ----------
@@ -57,13 +57,12 @@ def calibrate(phase: Any = None, dic: Any = None, masks: Any = None, **known: An
         flattened(*(stacks[key][t] if key in stacks else None for key in ("phase", "dic"))) for t in chosen
     ]
     known = {name: value for name, value in known.items() if value is not None}
-    settings = estimated(frames, **known)
     if masks is None:
-        return settings
+        return self_calibrated(frames, **known)
     truth = [checked(stacks["masks"][t], "a mask") for t in chosen]
     for frame, mask in zip(frames, truth, strict=True):
         same_shape({"image": next(iter(frame.values())).shape, "mask": mask.shape})
-    return _fitted(settings, frames, truth, known)
+    return _fitted(estimated(frames, **known), frames, truth, known)
 
 
 def _frames(movie: Any) -> Sequence[np.ndarray]:

@@ -48,6 +48,8 @@ class Segmentation(Described):
     clusters, seeds
         The cluster of each pixel in a stable region; and 2 where all of those are dark, 1 where all are
         bright.
+    faint
+        The least difference from the background that counts.
     """
 
     solution: GraphCutSolution
@@ -55,6 +57,7 @@ class Segmentation(Described):
     accumulated: np.ndarray
     clusters: np.ndarray
     seeds: np.ndarray
+    faint: float
     min_area: int
     ratios: tuple[float, float]
 
@@ -72,10 +75,10 @@ class Segmentation(Described):
         """Each halo pixel has the label of the nearest cell, if that is within two cell diameters."""
         halos, cells = np.zeros_like(self.labels), self.labels > 0
         if cells.any():
-            halo, rim = (
-                (self.clusters > 0) & (self.mean > 0) & ~cells,
-                cells & ~ndimage.binary_erosion(cells),
-            )
+            # A thin halo is in no stable region, but it is the upper half of a ridge of light.
+            ridge = self.mean > np.maximum(ndimage.maximum_filter(self.mean, 7) / 2, self.faint)
+            halo = (ridge | (self.clusters > 0) & (self.mean > 0)) & ~cells
+            rim = cells & ~ndimage.binary_erosion(cells)
             reach = 2 * _diameter(self.labels)
             nearest = KDTree(np.argwhere(rim)).query(np.argwhere(halo), distance_upper_bound=reach)[1]
             halos[halo] = np.append(self.labels[rim], 0)[nearest]
@@ -151,7 +154,7 @@ def segment(
     features = np.dstack([mean, np.cbrt(accumulated, dtype=np.float32)])
     terms = [Mixture(seeds, clusters), smoothness * Contrast()]
     model = GraphCutModel(features, terms, where=clusters, channels=True)
-    return Segmentation(model.solve(solver), mean, accumulated, clusters, seeds, min_area, ratios)
+    return Segmentation(model.solve(solver), mean, accumulated, clusters, seeds, faint, min_area, ratios)
 
 
 def fit_ratios(ratios: ArrayLike, stages: Sequence[str]) -> tuple[float, float]:

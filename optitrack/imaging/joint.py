@@ -28,6 +28,7 @@ def track_candidates(
     *,
     solver: str = "auto",
     time_limit: float | None = None,
+    **overrides: Any,
 ) -> Lineage:
     """Track the overlapping candidates that make the best lineage, and leave out their rivals.
 
@@ -43,26 +44,35 @@ def track_candidates(
         The movie, for a list of segmentations.
     solver, time_limit
         The backend, and the seconds that each of the two solves may take.
+    **overrides
+        Values to use in place of the default model's estimates.
     """
     cells = candidates if isinstance(candidates, Detections) else alternatives(candidates, images)
-    return default_model(chosen(cells, solver, time_limit)).solve(solver, time_limit=time_limit).lineage
+    model = default_model(chosen(cells, solver, time_limit, **overrides), **overrides)
+    return model.solve(solver, time_limit=time_limit).lineage
 
 
-def chosen(candidates: Detections, solver: str = "auto", time_limit: float | None = None) -> Detections:
+def chosen(
+    candidates: Detections, solver: str = "auto", time_limit: float | None = None, **overrides: Any
+) -> Detections:
     """The candidates that the joint model tracks, and the likely ones that have no rival among those."""
-    lineage = joint_model(candidates).solve(solver, time_limit=time_limit).lineage
+    lineage = joint_model(candidates, **overrides).solve(solver, time_limit=time_limit).lineage
     return filled(candidates, np.isin(candidates.ids, lineage.cells.ids[~lineage.rejected]))
 
 
-def joint_model(candidates: Detections) -> LineageModel:
-    """A lineage over all the candidates, in which a reject costs its logit and rivals exclude each other."""
+def joint_model(candidates: Detections, **overrides: Any) -> LineageModel:
+    """A lineage over all the candidates, in which a reject costs its logit and rivals exclude each other.
+
+    Drift and flow come from tracking each frame's likeliest candidates, by the default model with ``overrides``.
+    """
     if candidates.shapes is None or "logit" not in candidates:
         raise ValueError("candidates need masks, and a column logit: how likely each is to be a cell")
     pairs, sizes = rivals(candidates), candidates.shapes.sizes
     sets = sorted(map(sorted, nx.find_cliques(nx.Graph(candidates.ids[pairs].tolist()))))
     volume = float(np.median(sizes) * np.prod(candidates.spacing)) if len(sizes) else 1.0
     width = volume ** (1 / len(candidates.axes))
-    velocity, step = _motion(candidates)
+    draft = default_model(filled(candidates, np.zeros(len(candidates), bool)), **overrides).solve().lineage
+    velocity, step = _motion(candidates, draft)
     step = max(step, width / 8)  # A change of outline moves a centre this far.
     columns = zip(candidates.axes, (velocity / candidates.spacing).T, strict=True)
     cells = candidates.assign(area=sizes, **{f"velocity_{axis}": each for axis, each in columns})
@@ -81,9 +91,8 @@ def joint_model(candidates: Detections) -> LineageModel:
     return LineageModel(found, terms, [Exclusion(sets)] if sets else [])
 
 
-def _motion(candidates: Detections) -> tuple[np.ndarray, float]:
-    """Each candidate's expected step, and the usual miss, from tracking each frame's likeliest candidates."""
-    draft = default_model(filled(candidates, np.zeros(len(candidates), bool))).solve().lineage
+def _motion(candidates: Detections, draft: Lineage) -> tuple[np.ndarray, float]:
+    """Each candidate's expected step, and the usual miss, going by a lineage of some of them."""
     source, target = candidates.rows(draft.cells.ids[[draft.source, draft.target]])
     points, time = candidates.positions, candidates.time
     moves = (draft.child_counts[draft.source] == 1) & (time[target] - time[source] == 1)

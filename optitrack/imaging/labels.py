@@ -41,6 +41,17 @@ def split_cells(labels: np.ndarray, image: np.ndarray, min_area: int, valley: fl
     return watershed(~levels, markers, mask=labels > 0)
 
 
+def with_discs(labels: np.ndarray, mask: np.ndarray, min_area: int) -> np.ndarray:
+    """The labels, and a new one for each part of the mask that is round and is not a cell already."""
+    parts = label_cells(mask, min_area)
+    y, x = np.indices(mask.shape, sparse=True)
+    table = measure(parts, square=y * y + x * x, known=labels > 0)
+    # No shape has a smaller moment of inertia than a disc, whose own is area / 2π.
+    moment = table["square"] - table["y"] ** 2 - table["x"] ** 2
+    discs = np.append(False, (2 * np.pi * moment < 1.1 * table["area"]) & (table["known"] < 0.25))
+    return np.where(labels, labels, ((np.cumsum(discs, dtype=np.int32) + labels.max()) * discs)[parts])
+
+
 def measure(labels: np.ndarray, **images: np.ndarray) -> pd.DataFrame:
     """A row for each of the labels 1, 2, ...: its centroid, its area and the mean of each named image."""
     y, x = np.nonzero(labels)

@@ -3,20 +3,24 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
-from optitrack.imaging.labels import closed, label_cells, measure, split_cells
+from optitrack.imaging.labels import closed, label_cells, measure, split_cells, with_discs
 from optitrack.imaging.settings import Calibration, estimated, flattened, single_terms, solve_rounds
 from optitrack.models.model import Described
 from optitrack.models.restoration import RestorationModel, RestorationSolution
+from optitrack.models.restoration.estimation import busiest
 from optitrack.models.restoration.preparation import typical
 from optitrack.models.restoration.weighting import WEIGHTINGS, by_evidence, by_residual, gain_between
 
 #: Algorithm 2 stops when f changes by less than this fraction, or after this many rounds.
 SETTLED, MOST_ROUNDS = 0.02, 10
+WIDEST_CLOSING = 16
 #: The least level of cells in a restoration of each modality. One that is fainter is mostly noise.
 FAINT = {"phase": 0.5, "dic": 0.1}
 
@@ -62,7 +66,12 @@ class Restoration(Described):
         settings = self.calibration
         image = closed(levelled(self.image, self.flat), settings.closing)
         parts = label_cells(image > settings.threshold, settings.min_area)
-        return split_cells(parts, image, settings.min_area, settings.valley)
+        labels = split_cells(parts, image, settings.min_area, settings.valley)
+        if "dic" in self.flat:
+            return labels
+        # Without DIC, a mitotic cell is only a round patch of reversed contrast, which the model left out.
+        left_out = (self.model.data[0].image == 0) & (self.flat["phase"] != 0)
+        return with_discs(labels, ndimage.minimum_filter(left_out, 3), settings.min_area)
 
     @cached_property
     def cells(self) -> pd.DataFrame:
@@ -118,7 +127,27 @@ def restore(
     if weighting not in WEIGHTINGS:
         raise ValueError(f"there is no weighting {weighting!r}; use one of {', '.join(WEIGHTINGS)}")
     flat = flattened(phase, dic)
-    return restore_flat(flat, calibration or estimated([flat]), weighting, solver)
+    return restore_flat(flat, calibration or self_calibrated([flat]), weighting, solver)
+
+
+def self_calibrated(frames: Sequence[Mapping[str, np.ndarray]], **known: Any) -> Calibration:
+    """The settings that these flattened frames suggest, with no masks to go by.
+
+    A large cell is restored in pieces. So the closing grows to a quarter of the width of the cells that it
+    gives, and the least area to an eighth of their area.
+    """
+    settings = estimated(frames, **known)
+    if "closing" in known or "min_area" in known:
+        return settings
+    key = next(iter(frames[0]))
+    results = [restore_flat({key: busiest(frame[key], 512)}, settings, rough=True) for frame in frames]
+    while True:
+        labels = (replace(result, calibration=settings).labels for result in results)
+        area = typical(np.concatenate([np.bincount(each.ravel())[1:] for each in labels]))
+        closing = min(round(area**0.5 / 4), WIDEST_CLOSING)
+        if closing <= max(settings.closing, 4):
+            return settings
+        settings = replace(settings, closing=closing, min_area=2 * closing**2)
 
 
 def restore_flat(

@@ -70,3 +70,9 @@ def test_seeds_say_which_side_is_the_object():
 def test_bad_terms(term, message):
     with pytest.raises(ValueError, match=message):
         GraphCutModel(np.eye(3), [term]).solve()
+
+
+def test_the_default_terms_see_through_noise():
+    truth, noise = np.hypot(*np.ogrid[-30:30, -30:30]) < 12, np.random.default_rng(0).normal(0, 0.3, (60, 60))
+    assert np.mean(GraphCutModel(truth + noise).solve().mask != truth) < 0.015
+    assert not GraphCutModel(noise).solve().mask.any()

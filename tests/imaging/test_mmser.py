@@ -63,7 +63,7 @@ def test_instability_matches_its_definition():
 
 def test_cells_halos_and_stages():
     result = segment(STACK.images)
-    assert metrics.dice(result.labels, STACK.labels) > 0.93 and metrics.dice(result.halos, STACK.halos) > 0.7
+    assert metrics.dice(result.labels, STACK.labels) > 0.93 and metrics.dice(result.halos, STACK.halos) > 0.78
     assert "mitotic" in STACK.stages
     assert metrics.dacc(result.labels, result.cells["stage"], STACK.labels, STACK.stages) == 1
     for copy in (STACK.images * np.uint16(257), STACK.images / np.float32(255), STACK.images[::-1]):

@@ -52,6 +52,20 @@ def test_masks_improve_the_fit_on_another_image(tmp_path):
     assert Calibration.load(tmp_path / "fit.toml") == fitted
 
 
+def test_phase_contrast_alone_keeps_the_mitotic_cells():
+    assert metrics.detection_f1([restore(PAIR.phase).labels], [PAIR.labels]) == 1
+
+
+def test_the_masking_grows_with_the_cells():
+    large = np.kron(PAIR.phase[:64], np.ones((3, 3)))
+    assert calibrate(PAIR.phase).closing <= 5 < calibrate(large, bright=False).closing
+
+
+def test_a_frame_of_a_few_round_cells_is_not_flooded_with_noise(data):
+    frame = tifffile.imread(data / "phase/myoblasts-images.tif")[0]
+    assert np.mean(restore(frame).labels > 0) < 0.1
+
+
 def test_bit_depth_does_not_matter():
     phase, dic = ((image >> 8).astype(np.uint8) for image in (PAIR.phase, PAIR.dic))
     copies = [
