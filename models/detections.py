@@ -1,6 +1,6 @@
 """The things to be tracked."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -77,7 +77,7 @@ class Detections(Described):
         self._table = frame[first + [name for name in frame if name not in first]]
         self.shapes, self.images, self.sources = shapes, images, tuple(sources)
         self.extent = None if extent is None else tuple(map(int, extent))
-        self._derived: dict[Hashable, Any] = {}
+        self._derived: dict[object, Any] = {}
 
     def __len__(self) -> int:
         return len(self._table)
@@ -163,7 +163,7 @@ class Detections(Described):
             table, self.spacing, shapes=shapes, images=self.images, extent=self.extent, sources=self.sources
         )
 
-    def derived(self, compute: Callable[["Detections"], T], key: Hashable = None) -> T:
+    def derived(self, compute: Callable[["Detections"], T], key: object = None) -> T:
         """``compute(self)``, kept under ``key`` or the function, so that terms can share an estimate."""
         key = compute if key is None else key
         if key not in self._derived:

@@ -1,5 +1,7 @@
 """Nearest-neighbour queries within any frame of a movie."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.spatial import cKDTree
 
@@ -47,7 +49,7 @@ def found_pairs(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.nonzero(rows >= 0)[0], rows[rows >= 0]
 
 
-def distinct_pairs(pairs: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+def distinct_pairs(pairs: Sequence[tuple[np.ndarray, ...]]) -> np.ndarray:
     """The union of several (first, second) arrays of rows, as a sorted (n, 2) array."""
     keys = np.sort(
         np.concatenate([np.empty(0, np.int64), *((a.astype(np.int64) << 32) | b for a, b in pairs)])

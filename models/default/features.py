@@ -1,6 +1,7 @@
 """Scale-free descriptions of hypotheses, measured against what this movie's believed events look like."""
 
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from optitrack.models.default.movie import LOOKS
 from optitrack.models.default.overrides import RATES
 from optitrack.solvers.threads import together
 
-Features = dict[str, np.ndarray | float]
+#: An array, or one number that holds for every item.
+Features = dict[str, Any]
 DAUGHTER = (
     "distance",
     "over spacing",

@@ -144,7 +144,7 @@ def _neighbour_mean(
     neighbours: np.ndarray, gaps: np.ndarray, reach: np.ndarray, sums: np.ndarray, drift: np.ndarray
 ) -> np.ndarray:
     """The mean velocity of each detection's neighbours within about ``reach``, relative to the drift."""
-    mean = np.zeros(drift.shape)
+    mean = np.zeros_like(drift)
     for row in range(len(mean)):
         total = 0.1
         for k in range(neighbours.shape[1]):

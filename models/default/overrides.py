@@ -63,7 +63,7 @@ class Overrides(Part):
         if self.max_gap % 1:
             raise ValueError(f"max_gap must be a whole number, not {self.max_gap}")
         object.__setattr__(self, "max_gap", int(self.max_gap))
-        if np.ndim(self.drift):
-            object.__setattr__(self, "drift", tuple(np.ravel(self.drift).tolist()))
+        if self.drift is not None and np.ndim(self.drift):
+            object.__setattr__(self, "drift", tuple(np.asarray(self.drift).ravel().tolist()))
         if self.networks is not None:
             object.__setattr__(self, "networks", str(self.networks))

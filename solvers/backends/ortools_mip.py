@@ -1,6 +1,7 @@
 """OR-Tools' CP-SAT and SCIP."""
 
 import math
+from typing import Any
 from typing import ClassVar
 
 import numpy as np
@@ -25,13 +26,14 @@ class _ModelBuilder(Backend[BinaryProgram]):
     def solve(self, form: BinaryProgram, options: Options) -> Answer:
         from ortools.linear_solver.python import model_builder_helper as builder
 
-        model, rows = builder.ModelBuilderHelper(), form.rows
+        model: Any = builder.ModelBuilderHelper()
+        rows = form.rows
         bounds = np.zeros(form.size), np.ones(form.size)
         matrix = sparse.csr_matrix(rows.matrix)
         model.fill_model_from_sparse_data(*bounds, form.cost * form.scale, rows.lower, rows.upper, matrix)
         for variable in range(form.size):
             model.set_var_integrality(variable, True)
-        solver = builder.ModelSolverHelper(self.solver)
+        solver: Any = builder.ModelSolverHelper(self.solver)
         solver.set_solver_specific_parameters(self.parameters(options))
         if options.time_limit is not None:
             solver.set_time_limit_in_seconds(max(options.time_limit, 1e-3))  # Zero would mean no limit.

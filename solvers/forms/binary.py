@@ -68,7 +68,7 @@ class _Stack(Rows):
         return vars(self)["_parts"]
 
     @cached_property
-    def matrix(self) -> sparse.csr_array:  # type: ignore[override]
+    def matrix(self) -> sparse.csr_array:
         return sparse.vstack([part.matrix for part in self.parts], format="csr")
 
     def violated(self, x: np.ndarray) -> np.ndarray:

@@ -28,13 +28,13 @@ def relax(p: Priced, in_time: Callable[[], bool], threads: int | None) -> int:
             return status
     if wide.any() and (status := _solve(p, [~wide], in_time)) != SOLVED:
         return status
-    for row in np.flatnonzero(wide):
+    for row in np.flatnonzero(wide).tolist():
         _balance(p, row, in_time)
     return _solve(p, [np.ones_like(wide)], in_time)
 
 
 def _unmet(p: Priced) -> int:
-    return np.count_nonzero(np.abs(p.system.residual) > TOLERANCE)
+    return int(np.count_nonzero(np.abs(p.system.residual) > TOLERANCE))
 
 
 def _solve(
