@@ -52,6 +52,8 @@ def test_each_key_gives_its_answer(browser, plain_model, crossing, tmp_path):
     first, second = review.undo(name).candidates
     with review.serve(tmp_path / "tracks.csv") as page:
         tab = signed_in(browser, page.url, name)
+        tab.reload()
+        tab.wait_for_selector("h2")
         expect(tab.locator("#who")).to_have_text(name)
         for key, partners in {
             "Enter": (first,),
@@ -89,6 +91,20 @@ def test_two_annotators_see_different_questions_on_a_volume(browser, plain_model
             tabs[0].locator("figure.now image").count() == tabs[0].locator("figure.now .outline").count() == 2
         )
         assert not any(tab.trouble for tab in tabs)
+
+
+def test_the_page_works_in_a_notebooks_frame(browser, plain_model, crossing, tmp_path):
+    review = Review(plain_model(crossing))
+    with review.serve() as page:
+        (tmp_path / "notebook.html").write_text(page._repr_html_())
+        tab = browser.new_page()
+        tab.goto((tmp_path / "notebook.html").as_uri())
+        frame = tab.frame_locator("iframe")
+        frame.locator("#name").fill("ada")
+        frame.locator("#name").press("Enter")
+        frame.locator("[data-key='e']").click()
+        expect(frame.locator("#message")).to_contain_text("Saved answer 1 by ada")
+    assert review.answers["partners"].tolist() == [()]
 
 
 def test_every_address_needs_the_token(plain_model, crossing):

@@ -2,7 +2,7 @@
 const $ = (selector) => document.querySelector(selector);
 const token = new URLSearchParams(location.search).get("token");
 const HINT = "For any other answer, click the detections (or Shift and their numbers), then press Enter.";
-let annotator = sessionStorage.getItem("annotator");
+let annotator = history.state; // It outlasts a reload, and unlike storage is never denied to a notebook's frame.
 let question = null;
 let picked = new Set();
 let contradicted = null; // The answer that was refused, which can be insisted on.
@@ -108,7 +108,7 @@ $("#who").addEventListener("click", () => {
 $("#login").addEventListener("submit", (event) => {
   event.preventDefault();
   annotator = $("#name").value.trim();
-  sessionStorage.setItem("annotator", annotator);
+  history.replaceState(annotator, "");
   enter();
 });
 enter();
