@@ -51,7 +51,7 @@ def test_a_comparison_shows_failures_and_convergence():
     )
     table.attrs["history"] = {"b": [(0.1, 4.0), (0.5, 2.0)]}
     times, convergence = ot.plot(table).axes
-    assert [text.get_text().strip() for text in times.texts] == ["0.5 s, converged", "error"]
+    assert [text.get_text().strip() for text in times.texts] == ["500 ms, converged", "error"]
     assert convergence.lines[0].get_ydata()[0] == 1
 
 
