@@ -22,7 +22,7 @@ def peers(
     from benchmarks.peer_races import race
 
     found = cases(data, only)
-    race(found[0], 300, frames=4)  # Imports and compilation are not counted, on either side.
+    race(found[0], 1000, frames=4)  # Imports and compilation are not counted, on either side.
     table = pd.DataFrame([race(case, motile_limit) for case in found])
     ratios = {name: table[name].dropna() for name in table if "_vs_" in name}
     show(
