@@ -30,11 +30,10 @@ class Strips:
         self, points: np.ndarray, time: np.ndarray, count: int, radius: float | np.ndarray = np.inf
     ) -> tuple[np.ndarray, np.ndarray]:
         """(queries, count) distances and rows of the nearest in frame ``time``, padded with inf and -1."""
-        squared = np.repeat(np.broadcast_to(np.square(radius) * (1 + 1e-9), len(points))[:, None], count, 1)
-        rows = np.full(squared.shape, -1, np.int32)
-        queries = _plain(points, float), _plain(time, np.int64)
-        _scan(self.points, self.time, self.order, self.axis, *queries, squared, rows)
-        return np.where(rows < 0, np.inf, np.sqrt(squared)), rows
+        distances, rows = np.empty((len(points), count)), np.full((len(points), count), -1, np.int32)
+        queries = _plain(points, float), _plain(time, np.int64), _plain(np.broadcast_to(radius, len(time)), float)
+        _scan(self.points, self.time, self.order, self.axis, *queries, distances, rows)
+        return distances, rows
 
 
 def _plain(array: np.ndarray, dtype: type) -> np.ndarray:
@@ -52,10 +51,11 @@ def _scan(
     axis: int,
     queries: np.ndarray,
     when: np.ndarray,
-    squared: np.ndarray,
+    radius: np.ndarray,
+    distances: np.ndarray,
     rows: np.ndarray,
 ) -> None:
-    """Insert into each query's ``rows`` the points that beat its ``squared`` distances."""
+    """Fill in ``distances`` and ``rows``. A query's distances are squared until it is answered."""
     start = stop = 0
     last = rows.shape[1] - 1
     for q in range(len(queries)):
@@ -66,7 +66,9 @@ def _scan(
             low += (size // 2) * (points[order[low + size // 2], axis] < at)
             size -= size // 2
         # The scan goes outwards on both sides at once, until neither can hold anything nearer.
-        left, right, worst = min(low, stop - 1), low + 1, squared[q, last]
+        left, right, worst = min(low, stop - 1), low + 1, radius[q] ** 2 * (1 + 1e-9)
+        for k in range(last + 1):
+            distances[q, k] = worst
         while left >= start or right < stop:
             for side in range(2):
                 place = right if side else left
@@ -81,8 +83,10 @@ def _scan(
                     distance += (points[row, each] - queries[q, each]) ** 2
                 if distance <= worst:
                     k = last
-                    while k and squared[q, k - 1] >= distance:
-                        squared[q, k], rows[q, k] = squared[q, k - 1], rows[q, k - 1]
+                    while k and distances[q, k - 1] >= distance:
+                        distances[q, k], rows[q, k] = distances[q, k - 1], rows[q, k - 1]
                         k -= 1
-                    squared[q, k], rows[q, k] = distance, row
-                    worst = squared[q, last]
+                    distances[q, k], rows[q, k] = distance, row
+                    worst = distances[q, last]
+        for k in range(last + 1):
+            distances[q, k] = np.inf if rows[q, k] < 0 else np.sqrt(distances[q, k])

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from optitrack.models import costs
 from optitrack.models.cascade.stages import Scales
-from optitrack.models.cascade.terms import Absence, Junction, Prediction, Resemblance, ball, surprise
+from optitrack.models.cascade.terms import TAILS, Absence, Junction, Prediction, Resemblance, ball, surprise
 from optitrack.models.costs.batch import lengths
 from optitrack.models.detections import Detections
 from optitrack.models.strips import Strips
@@ -64,17 +64,27 @@ def _fit_lag(moved: np.ndarray, travel: np.ndarray, floor: float) -> tuple[float
     """Persistence, noise, drift and spread. The floors allow for surprises in movies that show none."""
     mm, mt, tt = ((a * b).sum(axis=1) for a, b in ((moved, moved), (moved, travel), (travel, travel)))
 
-    def cost(values: np.ndarray) -> float:
+    axes = moved.shape[1]
+
+    def slopes(squared: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The derivatives of `surprise` by each of its arguments."""
+        by_squared = (TAILS + axes) / 2 / (TAILS * variance + squared)
+        return by_squared, (axes / 2 - squared * by_squared) / variance
+
+    def cost(values: np.ndarray) -> tuple[float, np.ndarray]:
         persistence, (noise, drift, spread) = values[0], np.exp(2 * values[1:])
-        squared = np.abs(mm - 2 * persistence * mt + persistence**2 * tt)
-        return float(
-            np.mean(
-                surprise(squared, noise + drift * tt, moved.shape[1]) + surprise(mm, spread, moved.shape[1])
-            )
-        )
+        steady = np.abs(mm - 2 * persistence * mt + persistence**2 * tt), noise + drift * tt
+        (by_squared, by_variance), by_spread = slopes(*steady), slopes(mm, spread)[1]
+        gradient = [
+            by_squared @ (persistence * tt - mt),
+            noise * by_variance.sum(),
+            drift * by_variance @ tt,
+            spread * by_spread.sum(),
+        ]
+        return np.mean(surprise(*steady, axes) + surprise(mm, spread, axes)), 2 * np.array(gradient) / len(mm)
 
     bounds = [(0, 1), (np.log(floor), 8), (np.log(0.15), 1), (np.log(2 * floor), 8)]
-    best = minimize(cost, [0.5, np.log(2 * floor), -1, np.log(4 * floor)], bounds=bounds, tol=1e-5).x
+    best = minimize(cost, [0.5, np.log(2 * floor), -1, np.log(4 * floor)], jac=True, bounds=bounds, tol=1e-5).x
     return best[0], *np.exp(best[1:])
 
 

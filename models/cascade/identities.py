@@ -107,16 +107,13 @@ def _blobs(parent: np.ndarray, child: np.ndarray, length: np.ndarray) -> np.ndar
 
 def _build(ends: Tracklets, resemblance: Resemblance) -> costs.Cost:
     """`Resemblance` between areas averaged over the frames before and after, which lessens their noise."""
-    means = []
+    means, area = [], ends.whole["area"]
     for path in (ends.previous, successors(ends.previous)):
-        rows, total, count = ends.origin, np.zeros(len(ends)), np.zeros(len(ends))
-        for _ in range(AVERAGED):
-            total, count = (
-                total + (rows >= 0) * np.log(ends.whole["area"][rows], dtype=float),
-                count + (rows >= 0),
-            )
-            rows = np.where(rows >= 0, path[rows], -1)
-        means.append((total / count, count))
+        rows = np.empty((AVERAGED, len(ends)), path.dtype)
+        rows[0] = ends.origin
+        for k in range(1, AVERAGED):
+            rows[k] = np.where(rows[k - 1] >= 0, path[rows[k - 1]], -1)
+        means.append((np.log(area[rows], dtype=np.float32).mean(axis=0, where=rows >= 0), (rows >= 0).sum(axis=0)))
     (before, count_before), (after, count_after) = means
 
     @costs.term("link")
