@@ -38,31 +38,43 @@ def typed(strings: pa.ChunkedArray | pa.Array, delimiter: str = ",", mark: str =
 
     The file's ``delimiter`` and its `decimal_mark` settle whether 1,234 and 1.234 are thousands.
     """
-    dotted = (delimiter, mark) == (";", ",") and _all(strings, GROUPED["."])
-    if not dotted and (numbers := _numbers(strings)) is not None:
-        return numbers
-    values = pc.utf8_trim_whitespace(strings)
-    values = pc.if_else(pc.is_in(values, MISSING), None, values)
-    if not dotted and (numbers := _numbers(values)) is not None:
-        return numbers
-    head, numbers = values.drop_null()[:SAMPLE_ROWS], None
-    if _all(head, "(?i)^(true|false)$") and len(head):
-        numbers = _cast(values, pa.bool_())
-    elif _all(head, rf"(?i)^[-+−]?(([\d.,]|{SPACED}\d{{3}})+(e[-+]?\d+)?|inf(inity)?)$"):
-        values = pc.replace_substring_regex(pc.replace_substring(values, "−", "-"), SPACED, "")
-        grouped, commas = _all(values, GROUPED[","]), not _all(values, "^[^,]*$")
-        both = [pc.any(pc.match_substring_regex(values, each)).as_py() for each in (r",.*\.", r"\..*,")]
-        # A column of labels such as 1.1 must not turn decimals that all have three places into thousands.
-        if grouped and (both[0] or (mark == "." and not _all(values, "^[^,]*,[^,]*$"))):
-            numbers = _numbers(pc.replace_substring(values, ",", ""))
-        elif delimiter == ";" or mark == "," or not grouped or not commas:
-            values = pc.replace_substring(values, ".", "") if both[1] or dotted else values
-            numbers = _numbers(pc.replace_substring(values, ",", "."))
-    if numbers is not None:
-        return numbers
+    head = _cleaned(strings[:SAMPLE_ROWS]).drop_null()
+    head = head if len(head) else _cleaned(strings.drop_null()).drop_null()[:SAMPLE_ROWS]
+    values = None
+    if _all(head, rf"(?i)^[-+−]?(([\d.,]|{SPACED}\d{{3}})+(e[-+]?\d+)?|inf(inity)?|nan)$"):
+        values = _written_numbers(strings, delimiter, mark)
+    elif _all(head, "(?i)^(true|false)$"):
+        values = _cast(_cleaned(strings), pa.bool_())
+    if values is not None:
+        return values
     if pc.any(pc.starts_with(strings, "'")).as_py():
         strings = pc.replace_substring_regex(strings, f"^'({FORMULA})", r"\1")
     return strings.to_pandas()
+
+
+def _cleaned(strings: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | pa.Array:
+    values = pc.utf8_trim_whitespace(strings)
+    return pc.if_else(pc.is_in(values, MISSING), None, values)
+
+
+def _written_numbers(strings: pa.ChunkedArray | pa.Array, delimiter: str, mark: str) -> pd.Series | None:
+    """The column as numbers, with whatever marks they were written, or None if that is not clear."""
+    dotted = (delimiter, mark) == (";", ",") and _all(_cleaned(strings), GROUPED["."])
+    if not dotted and (numbers := _numbers(strings)) is not None:
+        return numbers
+    values = _cleaned(strings)
+    if not dotted and (numbers := _numbers(values)) is not None:
+        return numbers
+    values = pc.replace_substring_regex(pc.replace_substring(values, "−", "-"), SPACED, "")
+    grouped, commas = _all(values, GROUPED[","]), not _all(values, "^[^,]*$")
+    both = [pc.any(pc.match_substring_regex(values, each)).as_py() for each in (r",.*\.", r"\..*,")]
+    # A column of labels such as 1.1 must not turn decimals that all have three places into thousands.
+    if grouped and (both[0] or (mark == "." and not _all(values, "^[^,]*,[^,]*$"))):
+        return _numbers(pc.replace_substring(values, ",", ""))
+    if delimiter == ";" or mark == "," or not grouped or not commas:
+        values = pc.replace_substring(values, ".", "") if both[1] or dotted else values
+        return _numbers(pc.replace_substring(values, ",", "."))
+    return None
 
 
 def _all(values: pa.ChunkedArray | pa.Array, pattern: str) -> bool:

@@ -107,6 +107,11 @@ def test_other_programs_names(saved, header):
     assert cells.to_dataframe().to_numpy().tolist() == [[0, 3, 4, 5]]
 
 
+def test_codes_that_look_like_numbers_come_back(saved):
+    table = io.read_table(saved("t,y,x,code,day\n0,1.5,2.5,0x10,01.02.2024\n0,1.5,2.5,0x11,02.02.2024\n"))
+    assert table[["code", "day"]].iloc[0].tolist() == ["0x10", "01.02.2024"]
+
+
 def test_imagej_calls_its_text_xls(saved):
     assert ot.read_detections(saved(" \tX\tY\tSlice\n1\t5\t4\t3\n", "Results.xls")).t.tolist() == [3]
     with pytest.raises(ValueError, match="workbook"):
