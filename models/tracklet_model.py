@@ -9,7 +9,7 @@ from optitrack.models.hypothesis import DIVISION, MERGE
 from optitrack.models.lineage import Lineage, Probabilities
 from optitrack.models.lineage_model import LineageSolution
 from optitrack.models.partition import PartitionModel
-from optitrack.models.tracklets import Tracklets, ports, starts
+from optitrack.models.tracklets import Tracklets, ports
 from optitrack.solvers.forms.assignment import Assignment
 from optitrack.solvers.forms.form import Form
 from optitrack.solvers.result import Result
@@ -30,9 +30,7 @@ class TrackletSolution(LineageSolution):
         tracklets, joints = self.model.columns.cells, self.joints
         if not isinstance(tracklets, Tracklets):
             return joints
-        rejected = np.zeros(len(tracklets.whole), bool)
-        rejected[tracklets.origin[joints.rejected]] = True
-        rejected = rejected[starts(tracklets.previous)[0]]
+        rejected = tracklets.rejected(joints)
         inner = np.flatnonzero((tracklets.previous >= 0) & ~rejected)
 
         def probabilities() -> Probabilities:

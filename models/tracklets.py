@@ -56,26 +56,16 @@ class Tracklets(Detections):
         self.axes, self.spacing, self.extent = cells.axes, cells.spacing, cells.extent
         self.images, self.sources, self._derived = cells.images, cells.sources, {}
         self._context, self._reach = previous if context is None else context, (frames, float(distance))
+        following = successors(previous)
         #: The row of ``whole`` that each row is.
-        self.origin = np.flatnonzero((previous < 0) | (self._following < 0)) if rows is None else rows
+        self.origin = np.flatnonzero((previous < 0) | (following < 0)) if rows is None else rows
+        self.is_head, self.is_tail = previous[self.origin] < 0, following[self.origin] < 0
         self.shapes = None if cells.shapes is None else cells.shapes.select(self.origin)
 
     @classmethod
     def of(cls, lineage: Lineage) -> "Tracklets":
         """The tracks of a lineage, cut at its divisions and merges."""
         return cls(lineage.cells, predecessors(lineage))
-
-    @cached_property
-    def _following(self) -> np.ndarray:
-        return successors(self.previous)
-
-    @cached_property
-    def is_head(self) -> np.ndarray:
-        return self.previous[self.origin] < 0
-
-    @cached_property
-    def is_tail(self) -> np.ndarray:
-        return self._following[self.origin] < 0
 
     @cached_property
     def _runs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -137,12 +127,35 @@ class Tracklets(Detections):
         table = self.whole._table.take(self.origin).reset_index(drop=True)
         return table.assign(**{name: self[name] for name in self._own_columns})
 
-    def hypotheses(self, links: np.ndarray, **more: object) -> Hypotheses:
-        """These (tail, head) links, each tracklet's start, end and reject, and ``more`` of them."""
-        tails = np.flatnonzero(self.is_tail)
-        reject = np.column_stack([tails, np.searchsorted(self.origin, self.first[tails])])
-        ends = {"appear": np.flatnonzero(self.is_head), "disappear": tails, "reject": reject}
+    def hypotheses(
+        self,
+        links: np.ndarray,
+        tails: np.ndarray | None = None,
+        heads: np.ndarray | None = None,
+        **more: object,
+    ) -> Hypotheses:
+        """These (tail, head) links, each tracklet's start, end and reject, and ``more`` for `Hypotheses.of`.
+
+        The masks ``tails`` and ``heads`` limit which ends need explaining.
+        """
+        tails, heads = self.is_tail if tails is None else tails, self.is_head if heads is None else heads
+        if "reject" not in more:
+            runs = np.column_stack([np.flatnonzero(tails), np.searchsorted(self.origin, self.first[tails])])
+            more["reject"] = runs[heads[runs[:, 1]]]
+        ends = {"appear": np.flatnonzero(heads), "disappear": np.flatnonzero(tails)}
         return Hypotheses.of(self, links=links, **(ends | more))  # type: ignore[arg-type]
+
+    def rejected(self, joints: Lineage) -> np.ndarray:
+        """A mask over ``whole`` of the tracklets whose heads are rejected in a lineage over this table."""
+        heads = np.zeros(len(self.whole), bool)
+        heads[self.origin[joints.rejected]] = True
+        return heads[starts(self.previous)[0]]
+
+    def joined(self, joints: Lineage) -> np.ndarray:
+        """``previous`` with the one-to-one links of a lineage over this table, less what it rejects."""
+        previous, before = np.where(self.rejected(joints), -1, self.previous), predecessors(joints)
+        previous[self.origin[before >= 0]] = self.origin[before[before >= 0]]
+        return previous
 
     def __str__(self) -> str:
         return f"{np.count_nonzero(self.is_head):,} tracklets of {self.whole}"
@@ -181,10 +194,16 @@ class Gates(Search):
     def __call__(self, cells: Detections) -> Hypotheses:
         if not isinstance(cells, Tracklets):
             cells = Tracklets(cells, np.full(len(cells), -1))
-        links = self.links(cells, cells.is_tail, cells.is_head)
+        return self.between(cells, cells.is_tail, cells.is_head)
+
+    def between(self, cells: Tracklets, tails: np.ndarray, heads: np.ndarray) -> Hypotheses:
+        """The hypotheses that explain the ends in two masks of rows."""
+        links = self.links(cells, tails, heads)
         near = links[np.diff(cells.time[links]).ravel() <= self.sibling_gap + 1]
         return cells.hypotheses(
             links,
+            tails,
+            heads,
             divisions=self._paired(cells, near, cells.velocity(onward=True)) if self.divisions else (),
             merges=self._paired(cells, near[:, ::-1], cells.velocity())[:, [1, 2, 0]] if self.merges else (),
             search=self,
@@ -218,8 +237,7 @@ class Gates(Search):
         """(one, sibling, sibling) rows, from (one, sibling) links. A fast sibling may be further away."""
         one, other = links.T
         a, b = siblings(one, lengths(cells.positions[other] - cells.positions[one]), self.neighbours + 1)
-        speed = lengths(velocity)
-        slack = speed[other[a]] + speed[other[b]]
+        slack = lengths(velocity[other[a]]) + lengths(velocity[other[b]])
         close = (
             lengths(cells.positions[other[a]] - cells.positions[other[b]]) <= self.sibling_distance + slack
         )

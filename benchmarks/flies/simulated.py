@@ -111,14 +111,14 @@ def _simulate(frames: int, path: Path) -> None:
 def _link(path: Path) -> dict[str, Any]:
     cells = ot.Detections(pd.read_parquet(path))
     cascade(cells.select(cells.t < 200))
-    start = time.perf_counter()
+    start = time.process_time()
     tracks = int(cascade(cells).track_ids.max())
-    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     each = seconds / len(cells) * 1e6
     return {
         "detections": len(cells),
         "tracks": tracks,
-        "seconds": seconds,
+        "cpu_seconds": seconds,
         "µs_each": each,
         "peak_GB": peak / 1e9,
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -103,9 +104,9 @@ class Cascade(Described):
         if self.divides:
             return found.probabilities
         # The last stage takes the earlier ones' word for it, so their doubts count too.
-        merged, (rows, sureness) = self._work.merged.lineage, self._work.passages.sureness()
+        merged, (rows, sureness) = self._work.merged, self._work.passages.sureness()
         sure = np.ones(len(self.cells))
-        np.minimum.at(sure, merged.target, merged.probabilities.link)
+        sure[merged.ends.origin] = merged.sureness()
         sure[rows] *= sureness
         sure[self.cells.rows([id for each in self.constraints for id in ports(each)[1]])] = 1
         return found.probabilities._replace(link=found.probabilities.link * sure[found.target])
@@ -125,7 +126,9 @@ class Cascade(Described):
         """
         work = self._work
         every = work.scales.tracklets(self.cells, work.firm, work.draft.previous, np.arange(len(self.cells)))
-        solutions = [self.solution] if self.divides else [work.merged, self.solution]
+        solutions = chain(
+            () if self.divides else work.merged.stretches(), [(self.solution, self.solution.x > 0)]
+        )
         return node_features(every, work.fit.prediction, solutions, work.draft.enlargements)
 
     def _estimates(self) -> list[str]:

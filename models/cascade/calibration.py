@@ -84,7 +84,9 @@ def _fit_lag(moved: np.ndarray, travel: np.ndarray, floor: float) -> tuple[float
         return np.mean(surprise(*steady, axes) + surprise(mm, spread, axes)), 2 * np.array(gradient) / len(mm)
 
     bounds = [(0, 1), (np.log(floor), 8), (np.log(0.15), 1), (np.log(2 * floor), 8)]
-    best = minimize(cost, [0.5, np.log(2 * floor), -1, np.log(4 * floor)], jac=True, bounds=bounds, tol=1e-5).x
+    best = minimize(
+        cost, [0.5, np.log(2 * floor), -1, np.log(4 * floor)], jac=True, bounds=bounds, tol=1e-5
+    ).x
     return best[0], *np.exp(best[1:])
 
 

@@ -1,6 +1,6 @@
 """The node features of Li 2016, Table 4.1, which tell a reviewer where errors are likely."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -23,18 +23,24 @@ def over_all_detections(h: Hypotheses) -> Hypotheses:
 
 
 def node_features(
-    every: Tracklets, motion: Cost, solutions: Sequence[TrackletSolution], enlargements: np.ndarray
+    every: Tracklets,
+    motion: Cost,
+    solutions: Iterable[tuple[TrackletSolution, np.ndarray]],
+    enlargements: np.ndarray,
 ) -> pd.DataFrame:
-    """A row for each detection. ``every`` holds them all, in the first solution's tracklets."""
+    """A row for each detection, from solutions in order, each with a mask of the hypotheses that stood.
+
+    ``every`` holds all the detections, in their firm tracklets.
+    """
     count, inner = len(every), np.flatnonzero(every.previous >= 0)
     cost = np.zeros(count)
     cost[inner] = motion.checked(Batch.of("move", every, every.previous[inner], inner))
     links = [np.column_stack([every.previous[inner], inner])]
-    for solution in solutions:
+    for solution, kept in solutions:
         h, origin = solution.model.columns, solution.model.columns.cells.origin  # type: ignore[attr-defined]
         own = solution.model.cost - solution.model.shares().get("Settled", 0)
         for targets in h.target.T:
-            chosen = (solution.x > 0) & (targets >= 0)
+            chosen = kept & (targets >= 0)
             cost[origin[targets[chosen]]] = own[chosen]
         links.append(origin[np.column_stack(h.distinct_links[:2])])
     source, target = np.divmod(np.unique(np.concatenate(links).astype(np.int64) @ [count, 1]), max(count, 1))

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from optitrack.models import costs
+from optitrack.models.cascade.association import Association
 from optitrack.models.cascade.calibration import Fit
 from optitrack.models.cascade.terms import Absence, Pace, Resemblance
-from optitrack.models.lineage import Lineage
 from optitrack.models.tracklet_model import TrackletModel
-from optitrack.models.tracklets import Tracklets, predecessors, successors
+from optitrack.models.tracklets import Tracklets, successors
 
 #: The most merged tracks in a row that an identity is followed through.
 DEEPEST = 12
@@ -37,21 +37,23 @@ class Passages(NamedTuple):
     sureness: Callable[[], tuple[np.ndarray, np.ndarray]]
 
 
-def through_merges(lineage: Lineage, fit: Fit, solver: str) -> Passages:
+def through_merges(merged: Association, fit: Fit, solver: str) -> Passages:
     """Turn merges and the splits after them into plain links.
 
     A track that starts with a merge or ends with a split is a blob of several animals. Each animal that
     enters blobs is assigned to one that leaves them. The first through a blob keeps its detections, and the
     others skip those frames.
     """
-    runs = predecessors(lineage)
+    runs, joints, row = merged.ends.joined(merged.joints), merged.joints, merged.ends.origin
     # Animals that nearly touch distort each other's centres, so look further back and expect more noise.
     reach = max(fit.scales.span * fit.scales.step, fit.junction.separation)
-    ends = Tracklets(lineage.cells, runs, frames=12, distance=reach)
+    ends = Tracklets(merged.ends.whole, runs, frames=12, distance=reach)
     noise = tuple(np.hypot(fit.prediction.noise, 0.2 * fit.junction.separation).tolist())
     prediction = replace(fit.prediction, noise=noise)
-    joints = runs[lineage.target] < 0
-    source, target = (np.searchsorted(ends.origin, side[joints]) for side in (lineage.source, lineage.target))
+    forks = runs[row[joints.target]] < 0
+    source, target = (
+        np.searchsorted(ends.origin, row[side[forks]]) for side in (joints.source, joints.target)
+    )
     head_of, tail_of = np.searchsorted(ends.origin, ends.first), np.zeros(len(ends), int)
     tail_of[head_of[ends.is_tail]] = np.flatnonzero(ends.is_tail)
     blob = _blobs(head_of[source], target, ends["tracklet_length"])
@@ -113,7 +115,9 @@ def _build(ends: Tracklets, resemblance: Resemblance) -> costs.Cost:
         rows[0] = ends.origin
         for k in range(1, AVERAGED):
             rows[k] = np.where(rows[k - 1] >= 0, path[rows[k - 1]], -1)
-        means.append((np.log(area[rows], dtype=np.float32).mean(axis=0, where=rows >= 0), (rows >= 0).sum(axis=0)))
+        means.append(
+            (np.log(area[rows], dtype=np.float32).mean(axis=0, where=rows >= 0), (rows >= 0).sum(axis=0))
+        )
     (before, count_before), (after, count_after) = means
 
     @costs.term("link")

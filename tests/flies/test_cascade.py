@@ -5,7 +5,7 @@ import pytest
 import optitrack as ot
 from optitrack.metrics import identity_scores
 from optitrack.models import constraints
-from optitrack.models.cascade import Cascade, cascade, stages
+from optitrack.models.cascade import Cascade, association, cascade, stages
 from optitrack.simulate import arena, dividing_cells
 
 T = np.arange(60)
@@ -105,8 +105,13 @@ def test_units_and_the_first_frames_number_do_not_matter(flies):
 
 def test_subsequences_are_joined(flies, monkeypatch):
     whole = cascade(flies[0])
+    sure = whole.to_dataframe()["link_probability"]
     monkeypatch.setattr(stages, "SUBSEQUENCE", 900)
-    assert identity_scores(cascade(flies[0]), whole, 0)["idf1"] > 0.99
+    monkeypatch.setattr(association, "STRETCH", 70)
+    pieced = Cascade(flies[0])
+    assert identity_scores(pieced.lineage, whole, 0)["idf1"] > 0.99
+    assert (pieced.lineage.to_dataframe()["link_probability"] - sure).abs().max() < 0.1
+    assert len(pieced.features) == len(flies[0])
 
 
 @pytest.mark.parametrize("solver", ["scipy", "highs"])
