@@ -171,7 +171,8 @@ class _Tiff:
             across, down = self.series[0].keyframe.resolution
             sizes = {"Z": abs(imagej.get("spacing", 1)), "Y": 1 / (down or 1), "X": 1 / (across or 1)}
             for axis, size in sizes.items():
-                steps[axis] = size * MICRONS.get(imagej.get(f"{axis.lower()}unit", imagej.get("unit")), 1)
+                unit = imagej.get(f"{axis.lower()}unit", imagej.get("unit", ""))
+                steps[axis] = size * MICRONS.get(unit, 1)
         return Stack(self, self.axes, {axis: float(step) for axis, step in steps.items() if step > 0})
 
 

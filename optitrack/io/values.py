@@ -22,7 +22,7 @@ SPACED = "[\u00a0\u202f]"
 
 def decimal_mark(columns: Iterable[Sequence[str]]) -> str:
     """The one mark that some column of numbers has where it cannot stand between thousands, or else ""."""
-    shown = set()
+    shown: set[str] = set()
     for column in columns:
         for mark in {".", ","} - shown:
             marked = [cell for cell in column if cell.count(mark) == 1]

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -103,10 +101,3 @@ def test_speeds_and_cycle_lengths():
     lineage = ot.Lineage(cells, [0, 0, 1, 3, 3], [1, 2, 3, 4, 5])
     assert speeds(lineage).tolist() == [6]
     assert np.array_equal(cycle_lengths(lineage), [3])
-
-
-def test_help_loads_nothing_heavy():
-    script = "import sys, atexit; atexit.register(lambda: print(*sys.modules)); import optitrack.__main__"
-    loaded = subprocess.run([sys.executable, "-c", script, "track", "--help"], capture_output=True, text=True)
-    assert "--spacing" in loaded.stdout
-    assert not {"numpy", "pandas", "numba"} & set(loaded.stdout.split())

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import optitrack as ot
-from optitrack.models import costs, register, training
+from optitrack.models import costs, parts, register, training
 from optitrack.models.default.model import EVENTS, Calibrated
 from optitrack.solvers import Answer, Backend, BinaryProgram, Options, SolveError, Status, backend, solve
 
@@ -69,12 +69,12 @@ def test_faulty_costs_are_caught(message, term):
         ot.check_cost(term if isinstance(term, costs.Cost) else costs.term("link")(term))
 
 
-@pytest.mark.parametrize("each", backend.backends(), ids=lambda each: f"{each.name}, {each.form.title}")
+BUILT_IN = [each for each in backend.backends() if each.__module__.startswith("optitrack.")]
+
+
+@pytest.mark.parametrize("each", BUILT_IN, ids=lambda each: f"{each.name}, {each.form.title}")
 def test_built_in_backends_pass(each):
-    if each.__module__.startswith("optitrack."):
-        ot.check_backend(each)
-    else:
-        pytest.skip("another test made it")
+    ot.check_backend(each)
 
 
 @pytest.mark.parametrize("name", ["cvxpy:SCIPY", "pulp:highs"])
@@ -147,6 +147,15 @@ def test_an_error_that_cannot_be_pickled_keeps_its_text(plug, lineage_model):
 def test_a_built_in_backend_cannot_be_replaced(plug):
     with pytest.raises(TypeError, match="'native' is taken"):
         plug(print, "native")
+
+
+def test_a_part_cannot_silently_replace_another(monkeypatch):
+    recipe = parts.to_recipe(costs.Distance())
+    assert parts.from_recipe(recipe, costs.Cost) == costs.Distance()
+    monkeypatch.setattr(parts, "_REGISTERED", list(parts._REGISTERED))
+    register(type("Distance", (SelfWeighted,), {"__module__": "rival"}))
+    with pytest.raises(ValueError, match="geometry and rival each register a Distance"):
+        parts.from_recipe(recipe, costs.Cost)
 
 
 def test_the_solvers_command_lists_what_each_accepts(cli):

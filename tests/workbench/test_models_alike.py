@@ -7,6 +7,7 @@ import pytest
 
 import optitrack as ot
 from optitrack.models import constraints, costs
+from optitrack.models.tracklets import Gates, Tracklets
 from optitrack.solvers import BinaryProgram, UnsupportedError
 
 
@@ -106,6 +107,16 @@ def test_sweeps_and_ablations_price_once_and_equal_fresh_models(movie, terms):
     line = ot.plot(swept.xs(4, level="Reject"), score="TRA").axes[0].lines[0]
     assert line.get_ydata().tolist() == swept["TRA"][1::2].tolist()
     assert [bar.get_width() for bar in ot.plot(ablated).axes[0].patches] == ablated["link_errors"].tolist()
+
+
+def test_tracklets_are_scored_on_all_their_detections(movie, terms):
+    truth, previous = movie.truth, np.full(len(movie.cells), -1)
+    within = (truth.child_counts[truth.source] == 1) & (truth.cells.t[truth.target] % 4 > 0)
+    previous[truth.target[within]] = truth.source[within]
+    model = ot.TrackletModel(Gates(max_distance=30)(Tracklets(truth.cells, previous)), terms)
+    table = ot.ablate(model, truth.links, "Distance")
+    assert table["true_links"].tolist() == [len(truth.source)] * 2
+    assert table["link_errors"]["nothing"] == ot.evaluate(model.solve().lineage, truth)["link_errors"]
 
 
 def test_terms_that_differ_only_in_private_state_are_priced_apart(lineage_model):
