@@ -42,7 +42,7 @@ def is_bright(flats: Sequence[np.ndarray]) -> bool:
         rim, inside = busy & ~ndimage.minimum_filter(busy, 5), ndimage.minimum_filter(busy, 11)
         if rim.any() and inside.any():
             lead += np.sign(smooth[inside]).mean() - np.sign(smooth[rim]).mean()
-    return bool(lead > 0.1 * len(flats))  # In doubt, dark: positive phase contrast is far commoner.
+    return bool(lead > 0.3 * len(flats))  # In doubt, dark: positive phase contrast is far commoner.
 
 
 def shear_angle(flats: Sequence[np.ndarray]) -> float:

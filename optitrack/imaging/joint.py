@@ -63,7 +63,7 @@ def chosen(
 def joint_model(candidates: Detections, **overrides: Any) -> LineageModel:
     """A lineage over all the candidates, in which a reject costs its logit and rivals exclude each other.
 
-    Drift and flow come from tracking each frame's likeliest candidates, by the default model with ``overrides``.
+    Drift and flow come from the default model's tracks, with ``overrides``, of the likeliest candidates.
     """
     if candidates.shapes is None or "logit" not in candidates:
         raise ValueError("candidates need masks, and a column logit: how likely each is to be a cell")

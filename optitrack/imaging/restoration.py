@@ -134,20 +134,25 @@ def self_calibrated(frames: Sequence[Mapping[str, np.ndarray]], **known: Any) ->
     """The settings that these flattened frames suggest, with no masks to go by.
 
     A large cell is restored in pieces. So the closing grows to a quarter of the width of the cells that it
-    gives, and the least area to an eighth of their area.
+    gives, and the least area to an eighth of their area, for as long as that makes a tenth fewer pieces.
     """
     settings = estimated(frames, **known)
     if "closing" in known or "min_area" in known:
         return settings
     key = next(iter(frames[0]))
     results = [restore_flat({key: busiest(frame[key], 512)}, settings, rough=True) for frame in frames]
-    while True:
-        labels = (replace(result, calibration=settings).labels for result in results)
-        area = typical(np.concatenate([np.bincount(each.ravel())[1:] for each in labels]))
-        closing = min(round(area**0.5 / 4), WIDEST_CLOSING)
-        if closing <= max(settings.closing, 4):
-            return settings
-        settings = replace(settings, closing=closing, min_area=2 * closing**2)
+
+    def areas(trial: Calibration) -> np.ndarray:
+        labels = (replace(result, calibration=trial).labels for result in results)
+        return np.concatenate([np.bincount(each.ravel())[1:] for each in labels])
+
+    pieces = areas(settings)
+    while (closing := min(round(typical(pieces) ** 0.5 / 4), WIDEST_CLOSING)) > max(settings.closing, 4):
+        trial = replace(settings, closing=closing, min_area=2 * closing**2)
+        if len(joined := areas(trial)) > 0.9 * len(pieces):
+            break
+        settings, pieces = trial, joined
+    return settings
 
 
 def restore_flat(

@@ -58,7 +58,10 @@ def test_phase_contrast_alone_keeps_the_mitotic_cells():
 
 def test_the_masking_grows_with_the_cells():
     large = np.kron(PAIR.phase[:64], np.ones((3, 3)))
-    assert calibrate(PAIR.phase).closing <= 5 < calibrate(large, bright=False).closing
+    large *= 1 + 0.25 * np.outer(*(np.sin(np.arange(n) / 2) for n in large.shape)) * np.kron(
+        PAIR.labels[:64] > 0, np.ones((3, 3))
+    )
+    assert calibrate(PAIR.phase).closing == 0 < calibrate(large, bright=False).closing
 
 
 def test_a_frame_of_a_few_round_cells_is_not_flooded_with_noise(data):
