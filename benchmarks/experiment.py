@@ -13,8 +13,9 @@ from optitrack.solvers.progress import progress
 
 SCORES = [f"{event}_{score}" for event in ("move", "division") for score in ("precision", "recall", "f1")]
 NOTE = (
-    "Means over the draws. labels: % of move/division labels, drawn by class. gain: points of division F1 "
-    "over the same draw without the path loss, with its standard error."
+    "Means over the draws. labels: % of move/division labels, drawn by class; five only: the links of five "
+    "divisions and no others. gain: points of division F1 over "
+    "the same draw without the path loss, with its standard error."
 )
 
 
@@ -26,8 +27,10 @@ def experiment(
     labelled = LabelledMovie.of(ot.hypotheses(trained_on.cells, neighbours=neighbours), trained_on)
     tested = LabelledMovie.of(ot.hypotheses(cells, neighbours=neighbours))
     features = plain_features(trained_on.cells, cells)
+    links, mothers = trained_on.links, trained_on.cells.ids[trained_on.child_counts == 2]
     five = min(5 / max(np.nansum(labelled.labels["division"]), 1), 1)
     shares = {"20/five": (0.2, five), "20/20": (0.2, 0.2), "20/40": (0.2, 0.4), "20/60": (0.2, 0.6)}
+    shares |= {"100/100": (1, 1)}
     supervised = [loss for loss in PUBLISHED if not isinstance(loss, PathConstraint)]
 
     def scores(movie: LabelledMovie, path: str) -> pd.Series:
@@ -38,9 +41,15 @@ def experiment(
         lineage = ot.LineageModel(tested.hypotheses, weights.costs).solve().lineage
         return ot.evaluate(lineage, truth)[[*SCORES, "TRA", "link_errors"]].astype(float)
 
-    for labels, share in progress([*shares.items(), ("100/100", (1, 1))], name):
+    def drawn(labels: str, seed: int) -> LabelledMovie:
+        if labels in shares:
+            return labelled.sample(*shares[labels], seed)
+        known = links["source"].isin(np.random.default_rng(seed).permutation(mothers)[:5])
+        return LabelledMovie.of(labelled.hypotheses, links[known])
+
+    for labels in progress(["five only", *shares], name):
         everything = labels == "100/100"
-        samples = [labelled.sample(*share, seed) for seed in range(1 if everything else draws)]
+        samples = [drawn(labels, seed) for seed in range(1 if everything else draws)]
         paths = ["none", "inductive", *["transductive"] * everything]
         tables = {path: pd.DataFrame([scores(movie, path) for movie in samples]) for path in paths}
         for path, table in tables.items():

@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from optitrack.models.training import Weights
 
 ModelSource = File | Callable[[Detections], LineageModel] | None
-#: With more detections than this, a model other than the default is first tried for size on a sample.
-PROBED_DETECTIONS = 100_000
+#: With more detections than this, the model is first tried for size on a sample.
+PROBED_DETECTIONS = 125_000
 
 
 def model_for(
@@ -211,8 +211,7 @@ class _Job:
             return model_for(cells, model=self.model, weights=self.weights, **self.overrides)
 
         asked = self.window is not None or self.checkpoint is not None or workers.is_cluster
-        custom = self.model is not None or self.weights is not None
-        if len(source) > (0 if asked else min(plan.WHOLE_DETECTIONS, PROBED_DETECTIONS if custom else 2**63)):
+        if len(source) > (0 if asked else min(plan.WHOLE_DETECTIONS, PROBED_DETECTIONS)):
             run = Run.of(
                 source, make, workers, length=self.window, solver=self.solver, time_limit=self.time_limit
             )

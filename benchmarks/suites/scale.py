@@ -2,6 +2,7 @@ import multiprocessing
 import resource
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import Annotated, Any
 import typer
 
 import optitrack as ot
-from benchmarks.common import Json, cases, show, timed
+from benchmarks.common import Json, cases, timed
+from benchmarks.parts import show_parts
 from optitrack.models import costs
 from optitrack.tracking import track_file
 
@@ -18,7 +20,7 @@ from optitrack.tracking import track_file
 def fixed(cells: ot.Detections) -> ot.LineageModel:
     """Distance costs that do not depend on the movie."""
     terms = [costs.Distance(2), costs.Gap(3), costs.Division(3), costs.Appear(8), costs.Disappear(8)]
-    return ot.LineageModel(ot.hypotheses(cells, 30, max_gap=1, neighbours=3), terms)
+    return ot.LineageModel(ot.hypotheses(cells, 15, max_gap=1, neighbours=3), terms)
 
 
 MODELS = {"default": None, "fixed": fixed}
@@ -37,12 +39,18 @@ def _write(detections: int, cells: int, path: Path) -> int:
 
 def _track(path: Path, model: str) -> dict[str, Any]:
     ot.track(_simulated(1000, 50), model=MODELS[model], verbose=False)  # Loads the compiled code.
+    began = time.process_time()
     result, seconds = timed(
         lambda: track_file(path, path.with_stem("tracks"), model=MODELS[model], verbose=False)
     )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     windows = result.origin.get("windows", ["whole"])[0].split(";")[0]
-    return {"solved": windows, "seconds": seconds, "peak_GB": peak / 1e9}
+    return {
+        "solved": windows,
+        "seconds": seconds,
+        "cpu_seconds": time.process_time() - began,
+        "peak_GB": peak / 1e9,
+    }
 
 
 def _apart(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -58,46 +66,68 @@ def _growth(sizes: list[int], cells: int, model: str) -> Iterator[dict[str, Any]
             path = Path(folder) / "detections.csv"
             count = _apart(_write, size, cells, path)
             row = _apart(_track, path, model)
-        least = least or row["seconds"]
+        least = least or row
         yield {
             "case": "simulated",
             "model": model,
             "detections": count,
             **row,
-            "growth": row["seconds"] / least,
+            "growth": row["seconds"] / least["seconds"],
+            "cpu_growth": row["cpu_seconds"] / least["cpu_seconds"],
         }
 
 
-def _agreement(name: str, cells: ot.Detections, model: str) -> dict[str, Any]:
-    whole = ot.track(cells, model=MODELS[model], verbose=False)
-    windowed = ot.track(cells, model=MODELS[model], window=-(-len(cells.frames) // 3), verbose=False)
-    return {
-        "case": name,
-        "model": model,
-        "detections": len(cells),
-        "solved": windowed.origin["windows"][0].split(";")[0],
-        "differing_%": 100 * ot.evaluate(windowed, whole)["missing_links"] / len(whole.source),
-    }
+def _agreement(data: Path | None, model: str) -> Iterator[dict[str, Any]]:
+    movies = {"simulated": _simulated(10**5, 300)}
+    movies |= {case.name: case.read() for case in (cases(data) if data else ())}
+    for name, cells in movies.items():
+        if len(cells.frames) < 80:
+            continue
+        whole, row = ot.track(cells, model=MODELS[model], verbose=False), {}
+        for count in (3, 8):
+            length = -(-len(cells.frames) // count)
+            windowed = ot.track(cells, model=MODELS[model], window=length, verbose=False)
+            row[f"{count}_windows_%"] = (
+                100 * ot.evaluate(windowed, whole)["missing_links"] / len(whole.source)
+            )
+        yield {"case": name, "model": model, "detections": len(cells), **row}
+
+
+def _cluster(model: str) -> Iterator[dict[str, Any]]:
+    from distributed import LocalCluster
+
+    cells = _simulated(10**5, 300)
+    local = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None, **local) as cluster:
+        alone, together = (
+            ot.track(cells, model=MODELS[model], window=84, scheduler=scheduler, verbose=False).to_dataframe()
+            for scheduler in (None, cluster)
+        )
+    yield {"case": "simulated", "model": model, "detections": len(cells), "same": together.equals(alone)}
 
 
 def scale(
     model: Annotated[str, typer.Option(help="default, or fixed for plain distance costs.")] = "default",
     cells: Annotated[int, typer.Option(min=1, help="Simulated cells in each frame.")] = 1000,
-    ten_million: Annotated[bool, typer.Option("--ten-million", help="Also track ten million.")] = False,
+    size: Annotated[
+        list[int] | None, typer.Option(min=1, help="Detections, in place of 100,000 and 1,000,000.")
+    ] = None,
     data: Annotated[Path | None, typer.Option(exists=True, help="Also window the long real cases.")] = None,
+    part: Annotated[list[str] | None, typer.Option(help="Only growth, windows or cluster.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Time and memory from 100,000 detections up, and how far windows are from the global optimum."""
+    """Time and memory on large movies; windows against the whole; a cluster against one process."""
     if model not in MODELS:
         raise typer.BadParameter(f"the model is one of {', '.join(MODELS)}")
-    rows = list(_growth([10**5, 10**6, *[10**7] * ten_million], cells, model))
-    movies = {"simulated": _simulated(10**5, 300)} | {
-        case.name: case.read() for case in (cases(data) if data else ())
+    parts = {
+        "growth": _growth(size or [10**5, 10**6], cells, model),
+        "windows": _agreement(data, model),
+        "cluster": _cluster(model),
     }
-    rows += [_agreement(name, movie, model) for name, movie in movies.items() if len(movie.frames) >= 80]
-    show(
-        rows,
-        as_json,
-        "seconds and peak_GB: from CSV to CSV, in a new process. growth: seconds over the first row's.",
-        "differing_%: the share of the whole-movie optimum's links that the windowed lineage lacks.",
+    show_parts(parts, part, as_json)
+    typer.echo(
+        "\ngrowth: from CSV to CSV in a new process; the last columns are times over the first row's.\n"
+        "windows: the share of the whole-movie optimum's links that the windowed lineage lacks.\n"
+        "cluster: whether two Dask workers give the very table that one process does.",
+        err=as_json,
     )

@@ -15,6 +15,7 @@ from scipy import sparse
 from scipy.special import expit, logit
 
 from optitrack.models.costs.batch import Batch
+from optitrack.models.costs.cost import Cost
 from optitrack.models.default import Plausible
 from optitrack.models.hypothesis import DIVISION, REJECT, Hypotheses
 from optitrack.models.lineage_model import LineageModel
@@ -32,9 +33,11 @@ from optitrack.solvers.forms.binary import BinaryProgram
 from optitrack.solvers.marginals import marginals
 from optitrack.solvers.progress import progress
 
-ROUNDS, STEPS = 5, (0.6, 0.2, 0.05)
-#: The prior's deviation, in logits for each deviation of a cost term, and of a feature of the context.
-TERM_SCALE, CONTEXT_SCALE = 0.3, 0.12
+#: Rounds stop once one fails to bring the probabilities this much closer to the labels.
+ROUNDS, LEAST_GAIN, STEPS = 12, 0.02, (0.6, 0.2, 0.05)
+#: The prior's deviation, in logits for each deviation of a feature: a term that the user chose,
+#: which may know what the model does not; any other term; and a feature of the context.
+CHOSEN_SCALE, TERM_SCALE, CONTEXT_SCALE = 3.0, 0.3, 0.12
 #: Factors on that prior's precision, and the sets of frames that choose among them.
 CAUTIONS, FOLDS = (1.0, 0.25, 5.0, 40.0), (0, 1, 2)
 #: The cost that rules a hypothesis out, beyond what any is worth.
@@ -136,7 +139,12 @@ class _Design:
     """One classifier's features on all movies, scaled so that their weights have a standard prior."""
 
     def __init__(
-        self, name: str, lessons: Sequence[Lesson], start: Weights, opinions: Sequence[Opinion]
+        self,
+        name: str,
+        lessons: Sequence[Lesson],
+        start: Weights,
+        opinions: Sequence[Opinion],
+        chosen: Sequence[Cost],
     ) -> None:
         self.kind, movies = CLASSIFIERS[name], [lesson.movie for lesson in lessons]
         self.learned = [each for each in start.learned if each.kind == self.kind]
@@ -149,7 +157,8 @@ class _Design:
             for column in hinges(np.concatenate([m.values(each.term, name) for m in movies]), each.knots).T
         ]
         self.context, values = _context(start, self.kind, [movie.candidates[name] for movie in movies])
-        scales = np.repeat([TERM_SCALE, CONTEXT_SCALE], [len(columns), len(values)])
+        of_terms = [CHOSEN_SCALE if id(each.term) in map(id, chosen) else TERM_SCALE for each in self.learned]
+        scales = np.repeat([*of_terms, CONTEXT_SCALE], [*(len(e.slopes) for e in self.learned), len(values)])
         self.rows = np.array([*columns, *values], np.float32).reshape(len(scales), self.ends[-1]).T
 
         logits = np.concatenate([opinion.logits[name] for opinion in opinions])
@@ -209,11 +218,13 @@ def _context(
     return term, [features[name].clip(*ends) for name, ends in ranges.items()]
 
 
-def corrected(lessons: Sequence[Lesson], start: Weights, solver: str) -> tuple[Weights, list[Arrays]]:
+def corrected(
+    lessons: Sequence[Lesson], start: Weights, chosen: Sequence[Cost], solver: str
+) -> tuple[Weights, list[Arrays]]:
     """``start`` with corrections from the labels, and all that it then does to each lesson's logits."""
     before = [lesson.changes(start) for lesson in lessons]
     opinions = [lesson.opinion(changes) for lesson, changes in zip(lessons, before, strict=True)]
-    designs = {name: _Design(name, lessons, start, opinions) for name in CLASSIFIERS}
+    designs = {name: _Design(name, lessons, start, opinions, chosen) for name in CLASSIFIERS}
 
     def changes(weights: Arrays) -> list[Arrays]:
         added = {name: design.changes(weights[name]) for name, design in designs.items()}
@@ -232,12 +243,13 @@ def corrected(lessons: Sequence[Lesson], start: Weights, solver: str) -> tuple[W
     caution = max(_caution(designs, weights, current, solver), *(2 * each.slant for each in lessons))
     for _ in progress(range(ROUNDS), "Training"):
         trials = _round(designs, weights, current, caution).solve(solver).trials
+        last = _disagreement(current)
         for share in STEPS:
             tried = {name: each + share * trials[name].weights for name, each in weights.items()}
-            if _disagreement(revised := logits(tried)) < _disagreement(current):
+            if _disagreement(revised := logits(tried)) < last:
                 weights, current = tried, revised
                 break
-        else:
+        if _disagreement(current) >= (1 - LEAST_GAIN) * last:
             break
     for name, design in designs.items():
         start = design.added_to(start, weights[name])

@@ -73,6 +73,12 @@ class LineageTraining(TrainingModel[LineageTrainingSolution]):
         opinions = opinions or [_no_opinion(movie) for movie in movies]
         return cls({name: _examples(name, movies, start, opinions) for name in CLASSIFIERS}, losses, start)
 
+    @property
+    def _trusts_labels(self) -> bool:
+        # From labels that make divisions look common, the path constraint settles on every cell's dividing.
+        labels = self.examples["division"].labels
+        return np.count_nonzero(labels == 0) >= 2 * np.count_nonzero(labels == 1)
+
     def decode(self, result: Result) -> LineageTrainingSolution:
         return LineageTrainingSolution.of(self, result)
 

@@ -100,13 +100,18 @@ class TrainingModel(Model[S]):
     def __post_init__(self) -> None:
         self._keep_terms(Loss)
 
+    @property
+    def _trusts_labels(self) -> bool:
+        """Whether the search starts from the labels' logistic regression, rather than from zero."""
+        return True
+
     @cached_property
     def _start(self) -> tuple[np.ndarray, np.ndarray]:
         """The supervised weights, and a basis around them in which the objective is roughly round."""
         precision = sum(loss.weight / loss.scale**2 for loss in self.losses if isinstance(loss, Prior)) or 1.0
         weights, bases = [], []
         for examples in self.examples.values():
-            trial = Trial(examples, examples.logistic_fit(precision))
+            trial = Trial(examples, examples.logistic_fit(precision) * self._trusts_labels)
             x, variance = examples.design, trial.odds / (1 + trial.odds) ** 2
             curvatures, axes = np.linalg.eigh((x.T * variance) @ x + precision * np.eye(x.shape[1]))
             weights.append(trial.weights)

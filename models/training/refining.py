@@ -89,7 +89,7 @@ def train(
             weights, fewest = adapted, after
     if not labelled:
         return weights
-    tried, changes = corrected(labelled, weights, solver)
+    tried, changes = corrected(labelled, weights, features, solver)
     if (after := sum(map(Lesson.mistakes, labelled, changes))) <= fewest:
         weights, fewest = tried, after
     note = f"choices that the labels contradict: {before:,} before, {fewest:,} after"

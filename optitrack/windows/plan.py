@@ -6,11 +6,26 @@ from typing import NamedTuple
 
 from optitrack.windows.source import Source
 
-#: A movie of more detections than this is solved in windows, each of which holds up to so many.
-WHOLE_DETECTIONS, WINDOW_DETECTIONS = 500_000, 400_000
-WINDOW_HYPOTHESES = 12_000_000
-#: Frames that a window reads beyond its own on each side, memory allowing, and frames on each side of a seam.
-CONTEXT, SEAM = 30, 3
+
+class Limits(NamedTuple):
+    """What one kind of model may hold at once, so as to stay under 4 GB, and how far it must see.
+
+    A window reads ``context`` frames beyond its own on each side, memory allowing. It reads on until they
+    hold ``steadying`` detections, or are twice as many as its own.
+    """
+
+    hypotheses: int
+    window_detections: int
+    context: int
+    steadying: int
+
+
+#: For the default model, which estimates from what it reads; and for any other.
+CALIBRATING, PRICED = Limits(2_400_000, 400_000, 30, 15_000), Limits(7_000_000, 150_000, 12, 0)
+#: A movie of more detections than this is solved in windows, however few its hypotheses.
+WHOLE_DETECTIONS = 500_000
+#: Frames on each side of a cut that its seam decides.
+SEAM = 3
 
 
 class Window(NamedTuple):
@@ -38,19 +53,21 @@ class Plan:
     reach: int
 
     @classmethod
-    def of(cls, source: Source, reach: int, density: float, length: int | None) -> "Plan":
+    def of(cls, source: Source, reach: int, density: float, length: int | None, limits: Limits) -> "Plan":
         """Windows that own ``length`` frames or else fit in memory, at ``density`` hypotheses a detection."""
-        budget = int(min(WINDOW_DETECTIONS, WINDOW_HYPOTHESES / density))
+        most = limits.hypotheses / density
+        budget = int(min(limits.window_detections, most))
         frames, seam = source.frames, max(SEAM, (reach + 1) // 2)
         if length is not None:
             seam = max(min(seam, (length - reach) // 2), (reach + 1) // 2)
-        elif len(source) <= WHOLE_DETECTIONS and len(source) * density <= WINDOW_HYPOTHESES:
+        elif len(source) <= min(WHOLE_DETECTIONS, most):
             length = frames
         shortest = 2 * seam + reach
 
         def context(frame: int) -> int:
-            fitting = budget // int(source.counts[min(frame, frames - 1)])
-            return max(min(CONTEXT, fitting // 6), reach + 2)
+            count = int(source.counts[min(frame, frames - 1)])
+            steadying = min(limits.steadying // count, 2 * (length or frames))
+            return max(min(max(limits.context, steadying), budget // count // 6), reach + 2)
 
         cuts = [0]
         while cuts[-1] < frames:

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from optitrack.models.default import Plausible
 from optitrack.models.detections import Detections
 from optitrack.models.lineage_model import LineageModel
 from optitrack.solvers.progress import progress
 from optitrack.windows.checkpoint import Checkpoint, load, save
 from optitrack.windows.cluster import Job, Workers
-from optitrack.windows.plan import Plan, Window
+from optitrack.windows.plan import CALIBRATING, PRICED, Plan, Window
 from optitrack.windows.solving import Recipe, lying, reach_of, solve_seam, solve_window
 from optitrack.windows.source import Source
 
@@ -54,7 +55,8 @@ class Run:
         if model.constraints or search is None:
             return None
         reach = max(reach_of(h), getattr(search, "max_gap", 0) + 1)
-        plan = Plan.of(source, reach, len(h) / len(h.cells), length)
+        limits = CALIBRATING if isinstance(search, Plausible) else PRICED
+        plan = Plan.of(source, reach, len(h) / len(h.cells), length, limits)
         findings = search.findings(h.cells)
         if findings and len(h.cells) < len(source):
             findings = [f"Estimated from frames {h.cells.t[0]} to {h.cells.t[-1]}:", *findings]

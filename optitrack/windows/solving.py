@@ -82,7 +82,7 @@ def solve_window(recipe: Recipe, cells: Detections, rows: Window, reach: int) ->
         events[name] = np.where(local < 0, -1, local + np.int64(rows.read_start))
     events["probability"] = solution.probabilities[columns]
     # Each hypothesis's first link comes before all the second links, as in `Hypotheses.links`.
-    of_link, firsts = (holds.T @ solution.probabilities).clip(0, 1)[holds.col], np.sum(h.kind <= MERGE)
+    of_link, firsts = (solution.probabilities @ holds.tocsr()).clip(0, 1)[holds.col], np.sum(h.kind <= MERGE)
     for slot, entries in enumerate([slice(firsts), slice(firsts, None)]):
         probability = np.zeros(len(h))
         probability[holds.row[entries]] = of_link[entries]

@@ -58,7 +58,7 @@ def test_certain_evidence_is_a_logistic_regression():
 
 def test_the_saved_costs_are_those_that_were_fitted(hard, tmp_path):
     model = ot.default_model(hard.cells)
-    weights, (changes,) = corrected([lesson(model, hard)], train(hard.cells, losses=()), "auto")
+    weights, (changes,) = corrected([lesson(model, hard)], train(hard.cells, losses=()), (), "auto")
     weights.save(tmp_path / "w.npz")
     expected = model.cost - model.columns.distinct_links[2] @ changes["move"]
     expected[model.columns.is_a("division")] -= changes["division"]

@@ -71,6 +71,13 @@ def test_the_path_constraint_alone_learns_to_link():
     assert ot.evaluate(ot.track(movie.cells, weights=learned), movie.truth)["move_f1"] > 0.95
 
 
+def test_labels_of_divisions_alone_do_not_make_every_cell_divide():
+    truth = ot.simulate.dividing_cells(40, 30).truth
+    links = truth.links[truth.links["source"].isin(truth.cells.ids[truth.child_counts == 2][:5])]
+    learned = lineage_training(LabelledMovie.of(ot.hypotheses(truth.cells, neighbours=3), links)).solve()
+    assert ot.evaluate(ot.track(truth.cells, weights=learned.weights), truth)["move_f1"] > 0.97
+
+
 @pytest.mark.parametrize("estimator", [RandomForestClassifier(20, random_state=0), LinearSVC(C=10)])
 def test_any_scikit_learn_classifier_is_a_cost(movies, estimator):
     seen, unseen = movies

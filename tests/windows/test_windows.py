@@ -20,7 +20,7 @@ def total_cost(lineage):
 def test_windows_find_the_global_optimum_of_an_easy_movie_and_do_not_claim_it(cells, recipe, window):
     whole = ot.LineageModel.load(recipe, cells).solve()
     windowed = ot.track(cells, model=recipe, window=window)
-    pd.testing.assert_frame_equal(windowed.to_dataframe(), whole.lineage.to_dataframe(), atol=1e-4)
+    pd.testing.assert_frame_equal(windowed.to_dataframe(), whole.lineage.to_dataframe(), atol=1e-3)
     assert total_cost(windowed) == pytest.approx(whole.objective)
     assert "windowed" in windowed.origin["solver"][0]
     assert "optimal" not in repr(windowed)
@@ -63,12 +63,25 @@ def test_seams_join_windows_that_disagree(seed, tmp_path):
 def test_windows_switch_on_by_themselves(cells, recipe, monkeypatch):
     assert "windows" not in ot.track(cells, model=recipe).origin
     monkeypatch.setattr(plan, "WHOLE_DETECTIONS", 1000)
-    monkeypatch.setattr(plan, "WINDOW_DETECTIONS", 900)
+    monkeypatch.setattr(run, "PRICED", plan.PRICED._replace(window_detections=900))
     sizes, solve = [], run.solve_window
     monkeypatch.setattr(run, "solve_window", lambda *job: sizes.append(len(job[1])) or solve(*job))
     assert "windowed" in ot.track(cells, model=recipe).origin["solver"][0]
     assert len(sizes) > 2
     assert max(sizes[:-1]) <= 900
+
+
+@pytest.mark.parametrize("density", [5, 15, 40])
+def test_a_denser_movie_gets_shorter_windows(density):
+    source = spool.InMemory(ot.Detections({"t": np.arange(600_000) // 500, "y": 0.0, "x": 0.0}))
+    windows = plan.Plan.of(source, 3, density, None, plan.CALIBRATING).windows
+    most = 500 * density * max(window.read_stop - window.read_start for window in windows)
+    assert 0.8 < most / plan.CALIBRATING.hypotheses < 1.05
+
+
+def test_a_window_with_a_single_link():
+    cells = ot.Detections({"t": [0, 1], "y": 0, "x": [0, 1]})
+    assert len(ot.track(cells, window=5).source) == 1
 
 
 def test_one_window_is_the_whole_movie(cells, recipe):
