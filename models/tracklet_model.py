@@ -9,7 +9,7 @@ from optitrack.models.hypothesis import DIVISION, MERGE
 from optitrack.models.lineage import Lineage, Probabilities
 from optitrack.models.lineage_model import LineageSolution
 from optitrack.models.partition import PartitionModel
-from optitrack.models.tracklets import Tracklets, ports
+from optitrack.models.tracklets import Tracklets, ports, starts
 from optitrack.solvers.forms.assignment import Assignment
 from optitrack.solvers.forms.form import Form
 from optitrack.solvers.result import Result
@@ -31,19 +31,28 @@ class TrackletSolution(LineageSolution):
         if not isinstance(tracklets, Tracklets):
             return joints
         rejected = tracklets.rejected(joints)
-        inner = np.flatnonzero((tracklets.previous >= 0) & ~rejected)
+        first = starts(tracklets.joined(joints))[0]
+        numbers = np.cumsum((first == np.arange(len(first), dtype=first.dtype)) & ~rejected, dtype=np.int32)
+        tracks = np.where(rejected, -1, numbers[first])
+        del first, numbers
+        target = np.append(
+            tracklets.origin[joints.target], np.flatnonzero((tracklets.previous >= 0) & ~rejected)
+        )
+        source = tracklets.previous[target].astype(np.int64)
+        source[: len(joints.source)] = tracklets.origin[joints.source]
 
         def probabilities() -> Probabilities:
-            division = np.full(len(rejected), np.nan)
-            division[tracklets.origin] = joints.probabilities.division
-            return Probabilities(np.append(joints.probabilities.link, np.ones(len(inner))), division)
+            link, division = np.ones(len(target)), np.full(len(rejected), np.nan)
+            link[: len(joints.source)], division[tracklets.origin] = joints.probabilities
+            return Probabilities(link, division)
 
         return Lineage(
             tracklets.whole,
-            np.append(tracklets.origin[joints.source], tracklets.previous[inner]),
-            np.append(tracklets.origin[joints.target], inner),
+            source,
+            target,
             rejected=rejected,
             probabilities=probabilities,
+            track_ids=tracks,
             origin=joints.origin,
         )
 

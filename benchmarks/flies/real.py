@@ -14,7 +14,7 @@ from optitrack.metrics import identity_scores, track_statistics
 from optitrack.models.cascade import Cascade, cascade
 from optitrack.plots import overlay
 
-#: Model-labelled: the dark spots inside the vials in three frames, checked against pictures of those frames.
+#: Model-labelled: a model marked the dark spots inside the vials in three frames. They are no ground truth.
 DOTS = Path(__file__).with_name("climbing-dots.csv")
 
 
@@ -53,11 +53,14 @@ def centroids(data: Path) -> Rows:
 
 
 def cells(data: Path) -> Rows:
-    """Link errors and division F1 on the lineage cases."""
+    """Link errors and division F1 on the lineage cases. The default model's networks never saw the case."""
     for case in cases(data):
         run = Cascade(case.truth.cells)
         row = {"case": case.name, "taken_to_divide": run.divides}
-        for name, lineage in {"cascade": run.lineage, "lineage": ot.track(run.cells, verbose=False)}.items():
+        for name, lineage in {
+            "cascade": run.lineage,
+            "lineage": case.default_model().solve().lineage,
+        }.items():
             scores = ot.evaluate(lineage, case.truth)
             row |= {f"{name}_errors": scores["link_errors"], f"{name}_division_f1": scores["division_f1"]}
         yield row | {"laptrack_tuned": case.peers["laptrack_tuned"]}

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 import optitrack as ot
 from benchmarks.common import timed
@@ -110,6 +111,7 @@ def _simulate(frames: int, path: Path) -> None:
 
 def _link(path: Path) -> dict[str, Any]:
     cells = ot.Detections(pd.read_parquet(path))
+    pyarrow.default_memory_pool().release_unused()  # What the reader has finished with.
     cascade(cells.select(cells.t < 200))
     start = time.process_time()
     tracks = int(cascade(cells).track_ids.max())

@@ -96,6 +96,7 @@ class Cascade(Described):
             found.target,
             rejected=found.rejected,
             probabilities=self._probabilities,
+            track_ids=found.track_ids,
             origin={"estimated": self._estimates(), **found.origin},
         )
 

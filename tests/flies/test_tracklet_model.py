@@ -80,6 +80,9 @@ def test_every_backend_finds_the_enumerated_optimum(backend, branching):
         assert branching or isinstance(model.lower(), Assignment)
         assert solution.status is Status.OPTIMAL
         assert solution.objective == pytest.approx(cheapest(heads, tails, branching), abs=1e-5)
+        found = solution.lineage
+        plain = ot.Lineage(found.cells, found.source, found.target, rejected=found.rejected)
+        assert found.track_ids.tolist() == plain.track_ids.tolist()
         kinds |= set(model.columns.to_dataframe()["kind"][solution.x > 0])
     assert kinds >= {"move", "gap", "appear", "disappear", "reject", *["division", "merge"] * branching}
 
