@@ -123,7 +123,7 @@ class Tracklets(Detections):
         return velocity[:, axis] / self.spacing[axis]
 
     @cached_property
-    def _table(self) -> pd.DataFrame:  # type: ignore[override]
+    def _table(self) -> pd.DataFrame:
         table = self.whole._table.take(self.origin).reset_index(drop=True)
         return table.assign(**{name: self[name] for name in self._own_columns})
 
@@ -231,7 +231,7 @@ class Gates(Search):
                 asker, other = asker[query], others[other]
                 within = lengths(points.take(asker, 0) - points.take(other, 0)) <= reach[query]
                 pairs.append((asker[within], other[within])[::way])
-        return distinct_pairs(pairs)  # type: ignore[arg-type]
+        return distinct_pairs(pairs)
 
     def _paired(self, cells: Tracklets, links: np.ndarray, velocity: np.ndarray) -> np.ndarray:
         """(one, sibling, sibling) rows, from (one, sibling) links. A fast sibling may be further away."""

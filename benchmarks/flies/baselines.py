@@ -56,7 +56,7 @@ def grid(name: str, gates: tuple[float, ...]) -> list[partial[ot.Lineage]]:
 
 
 def scored(lineage: ot.Lineage, truth: pd.DataFrame, reach: float, shortest: int = 1) -> dict[str, float]:
-    """Identity scores with gaps interpolated, and without the tracks of fewer than ``shortest`` detections."""
+    """Identity scores with gaps interpolated, without tracks of fewer than ``shortest`` detections."""
     tracks = lineage.track_ids
     tracks = np.where(np.bincount(tracks + 1)[tracks + 1] >= shortest, tracks, -1)
     bare = ot.Lineage(lineage.cells, lineage.source, lineage.target, track_ids=tracks)

@@ -48,7 +48,7 @@ def detection() -> Rows:
 
 
 def tracking(frames: int) -> Rows:
-    """From video to tracks. Each baseline takes the setting with fewest switches on a stretch of the first movie."""
+    """From video to tracks. Each baseline takes its setting of fewest switches on the first 500 frames."""
     detector, tuned, rows = fitted(ALBP), {}, []
     for seed in SEEDS:
         movie = arena(frames=frames, seed=seed)

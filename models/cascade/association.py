@@ -1,6 +1,6 @@
 """Associating the tracklets of a movie of any length, a stretch of frames at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,10 +22,14 @@ LOOKAHEAD = 20
 class Association:
     """A `TrackletModel` whose hypotheses are never all in memory."""
 
-    ends: Tracklets
+    tracklets: Callable[[], Tracklets]
     gates: Gates
     terms: Sequence[Cost]
     solver: str
+
+    @cached_property
+    def ends(self) -> Tracklets:
+        return self.tracklets()
 
     def model(self, constraints: Sequence[Constraint] = ()) -> TrackletModel:
         """The model of the whole movie."""
@@ -40,11 +44,12 @@ class Association:
         if len(self.ends) <= STRETCH:
             yield self._whole, self._whole.x > 0
             return
-        time = np.append(self.ends.time, np.iinfo(np.int64).max)  # Row -1 is never the earliest.
-        tails, heads = (np.append(mask, False) for mask in (self.ends.is_tail, self.ends.is_head))
+        ends = self.tracklets()  # A copy, so that the columns that the costs read go with it.
+        time = np.append(ends.time, np.iinfo(np.int64).max)  # Row -1 is never the earliest.
+        tails, heads = (np.append(mask, False) for mask in (ends.is_tail, ends.is_head))
         for last in np.unique([*time[STRETCH:-1:STRETCH], time[-2]]):
             near = time <= last + self.gates.max_gap + LOOKAHEAD
-            h = self.gates.between(self.ends, (tails & near)[:-1], (heads & near)[:-1])
+            h = self.gates.between(ends, (tails & near)[:-1], (heads & near)[:-1])
             solution = TrackletModel(h, self.terms).solve(self.solver)
             kept = (solution.x > 0) & (time[np.hstack([h.source, h.target])].min(axis=1) <= last)
             tails[h.source[kept]], heads[h.target[kept]] = False, False

@@ -148,6 +148,8 @@ class Contacts:
         How many there are.
     reversed
         How many of the splits undo a merge earlier in the same track.
+    growth
+        How many more detections the last frames have than the first.
     apart, off
         At each, the distance between the two, and from their midpoint to the one.
     """
@@ -155,6 +157,7 @@ class Contacts:
     merges: int
     splits: int
     reversed: int
+    growth: float
     apart: np.ndarray
     off: np.ndarray
 
@@ -162,6 +165,9 @@ class Contacts:
         """Animals mostly part because they met. Cells become more, or replace others in packed tissue."""
         packed = self.splits >= 10 and scales.regular and np.median(self.apart) > 0.6 * scales.spacing
         more = self.splits - self.merges > min(self.merges, 3 * np.sqrt(self.splits + self.merges))
+        more &= (
+            self.splits >= 10 or self.growth > 0
+        )  # A few splits may be chance, or merges that went unseen.
         return self.reversed < 0.4 * self.splits and bool(more or packed)
 
     def junction(self, prediction: Prediction, scales: Scales, *, divisions: bool) -> Junction:
@@ -193,7 +199,10 @@ def find_contacts(cells: Detections, previous: np.ndarray) -> Contacts:
     track = starts(previous)[0][row.astype(int)]
     order = np.lexsort((splits, row, track))
     undone = (np.diff(splits[order]) > 0) & (np.diff(track[order]) == 0)
-    return Contacts(len(events[0]), len(events[1]), int(undone.sum()), apart, off)
+    counts = np.diff(np.flatnonzero(np.diff(time, prepend=-1, append=-1)))
+    few = min(len(counts) // 4, 8) + 1
+    growth = float(np.median(counts[-few:]) - np.median(counts[:few]))
+    return Contacts(len(events[0]), len(events[1]), int(undone.sum()), growth, apart, off)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -71,7 +71,9 @@ class Groundwork:
             sibling_gap=1,
         )
         terms = [*fit.terms, fit.junction, costs.Division(4), costs.Merge(4)]
-        return Association(fit.scales.tracklets(self.cells, firm, context), gates, terms, self.solver)
+        return Association(
+            partial(fit.scales.tracklets, self.cells, firm, context), gates, terms, self.solver
+        )
 
     @cached_property
     def _corrected(self) -> tuple[np.ndarray, Fit]:

@@ -184,10 +184,10 @@ def firm_links(cells: Detections, linked: Draft, scales: Scales) -> np.ndarray:
     previous, following = linked.previous, successors(linked.previous)
     elapsed = (cells.time - cells.time[previous]).astype(np.float32)
     speed = lengths(cells.positions - cells.positions.take(previous, axis=0)).astype(np.float32)
-    speed = np.append(speed * (previous >= 0) / elapsed.clip(1), np.float32(0))
+    speed = np.append(np.where(previous < 0, np.inf, speed / elapsed.clip(1)), np.float32(np.inf))
     firm = 3 * np.maximum(speed[previous], speed[following]) < linked.room
 
-    rows = np.flatnonzero(~firm & (speed[:-1] > 4 * scales.step) & (following >= 0))
+    rows = np.flatnonzero(~firm & (speed[:-1] > 4 * scales.step) & (previous >= 0) & (following >= 0))
     rows = rows[previous[previous[rows]] >= 0]
     path = np.column_stack([previous[previous[rows]], previous[rows], rows, following[rows]])
     change = lengths(np.diff(cells.positions[path], 2, axis=1)).max(axis=1)

@@ -75,13 +75,13 @@ class ALBP(Detector):
                     ]
                     merit = np.dot([3, 1, 1], f1)
                     trials.append((merit.max(), radius, rule, accepted, merit.argmax(), f1[0]))
-        _, radius, rule, accepted, limits, f1 = max(trials, key=lambda trial: trial[0])
+        _, radius, rule, accepted, limits, reached = max(trials, key=lambda trial: trial[0])
         return {
             "radius": radius,
             "rule": rule.tolist(),
             "accepted": accepted.astype(int).tolist(),
             "areas": examples.area_limits[limits].tolist(),
-            "training_f1": float(f1[limits]),
+            "training_f1": float(reached[limits]),
         }
 
     def _classified(self, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -100,7 +100,8 @@ class Detector(Described, ABC):
         self._require_fit()
         frames = _opened(movie)
         shape = grey(frames[0]).shape
-        inside, found = None if self.roi is None else self._inside(shape), []
+        inside = None if self.roi is None else self._inside(shape)
+        found: list[np.ndarray] = []
 
         def detections() -> Detections:
             table = pd.DataFrame(np.concatenate([np.empty((0, 3)), *found]), columns=["y", "x", "area"])

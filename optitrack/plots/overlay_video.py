@@ -65,12 +65,16 @@ def overlay(
     av, pictures = pyav(), overlay_frames(lineage, images, times, trail)
     first = next(pictures)
     with whole_file(path) as scratch, av.open(str(scratch.resolve()), "w") as container:
+        width, height = (side + side % 2 for side in first.size)  # Players need even sides.
         stream = container.add_stream(
-            "libx264", Fraction(rate).limit_denominator(1001), {"preset": "veryfast"}
+            "libx264",
+            Fraction(rate).limit_denominator(1001),
+            {"preset": "veryfast"},
+            width=width,
+            height=height,
         )
-        stream.width, stream.height = (side + side % 2 for side in first.size)  # Players need even sides.
         for picture in progress(chain([first], pictures), "Drawing", len(times)):
-            pixels = np.asarray(picture.crop((0, 0, stream.width, stream.height)))
+            pixels = np.asarray(picture.crop((0, 0, width, height)))
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
         container.mux(stream.encode())
     return Path(path)

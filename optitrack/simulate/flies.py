@@ -103,10 +103,10 @@ class Arena:
             touching = sparse.coo_array((np.ones(len(near)), tuple(near.T)), shape=(len(t), len(t)))
             blob = sparse.csgraph.connected_components(touching, directed=False)[1]
             total, count = np.bincount(blob, area), np.bincount(blob)
-            t, y, x, flying = (np.bincount(blob, area * each) / total for each in (t, *points.T, flying))
-            error = rng.normal(0, 0.15 + 0.6 * flying, (2, len(t)))
-            found = np.column_stack([t, y + error[0], x + error[1], total * count**-0.25])
-            found = found[rng.random(len(t)) >= missed * (1 + 4 * flying)]
+            when, y, x, flying = (np.bincount(blob, area * each) / total for each in (t, *points.T, flying))
+            error = rng.normal(0, 0.15 + 0.6 * flying, (2, len(when)))
+            found = np.column_stack([when, y + error[0], x + error[1], total * count**-0.25])
+            found = found[rng.random(len(when)) >= missed * (1 + 4 * flying)]
             found[:, 3] *= rng.lognormal(0, 0.1, len(found))
             low, high = (
                 (start - 0.5, 0, 0, 3),

@@ -128,6 +128,13 @@ def test_dividing_cells_are_recognised():
     assert ot.evaluate(run.lineage, movie.truth)["division_f1"] > 0.8
 
 
+def test_one_split_is_a_division_only_if_the_objects_become_more():
+    mother, sister = (np.where(T < 30, 0, 3), T), (np.where(T < 30, np.nan, -3), T)
+    assert Cascade(seen(mother, sister, *BYSTANDERS)).lineage.child_counts.max() == 2
+    hider = (np.where(T < 20, -20, sister[0]), T)
+    assert keeps_identities(cascade(seen(mother, hider, *BYSTANDERS)))
+
+
 def test_a_constraint_swaps_two_tracks():
     cells = seen((0, T), (9, T), *BYSTANDERS)
     a, b = (int(cells.ids[(cells.t == t) & (cells["who"] == who)][0]) for t, who in ((30, 0), (31, 1)))
