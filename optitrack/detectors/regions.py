@@ -97,8 +97,8 @@ class Regions(Described):
         groups = {"path": Groups.of(paths, none=paths @ (labels == 1) == 0)}
         losses = [Supervised("cell"), OnePerPath("cell", sigma=0.3, pseudocount=20 * len(labels)), Prior(0.5)]
         examples = Examples(features, known, names=FEATURES, groups=groups)
-        self.training = TrainingModel({"cell": examples}, losses).solve()
-        classifier = self.training.classifiers["cell"]
+        solution: TrainingSolution = TrainingModel({"cell": examples}, losses).solve()
+        self.training, classifier = solution, solution.classifiers["cell"]
         self.fitted = {
             "dark": bool(dark),
             "area": float(area),

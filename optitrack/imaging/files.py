@@ -39,7 +39,7 @@ def check_outputs(
 
 def flat_movie(path: Path | None, channel: int | None, axes: str | None) -> Any:
     """The movie at a path, if there is one, whose frames must be 2D."""
-    movie = path and io.read_movie(path, channel=channel, axes=axes)
+    movie = io.read_movie(path, channel=channel, axes=axes) if path else None
     if movie is not None and len(movie.shape) != 3:
         raise ValueError(f"{path} has 3D frames of shape {movie.shape[1:]}, and restoration is for 2D images")
     return movie
