@@ -126,7 +126,7 @@ class Detections(Described):
         if not len(self):
             return self.t
         step = 1 if self.extent else max(np.gcd.reduce(np.diff([*self.frames, self.t[-1]])), 1)
-        return _read_only((self.t - self.t[0]) // step)
+        return self.t if self.t[0] == 0 and step == 1 else _read_only((self.t - self.t[0]) // step)
 
     @cached_property
     def border_distance(self) -> np.ndarray:

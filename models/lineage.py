@@ -57,7 +57,8 @@ class Lineage(Described):
         self.rejected = np.zeros(len(cells), bool) if rejected is None else rejected
         self.origin = dict(origin or {})
         self._probabilities, self._track_ids = probabilities, track_ids
-        backward = cells.t[self.source] >= cells.t[self.target]
+        t = cells.t.astype(np.min_scalar_type(-1 - int(np.abs(cells.t).max(initial=0))))  # Spares memory.
+        backward = t[self.source] >= t[self.target]
         if backward.any():
             raise ValueError(
                 f"links must go forward in time; not so into id {listed(cells.ids[self.target[backward]])}"

@@ -53,7 +53,7 @@ class Example:
         return self.take(rows, np.where(parent >= 0, number[parent.clip(0)], parent))
 
     def excerpt(self, rng: np.random.Generator, size: int) -> "Example":
-        """About ``size`` detections: some frames in a row, perhaps at a lower frame rate or in a smaller field."""
+        """About ``size`` detections in a row of frames, perhaps at a lower rate or in a smaller field."""
         frames = self.t[-1] + 1
         every = int(between(rng, 1, min(10, 1 + frames / 12), 0.6)) or 1
         kept = self.t % every == rng.integers(every)
@@ -74,7 +74,13 @@ class Example:
     def spoiled(self, rng: np.random.Generator) -> "Example":
         """Perhaps with missed and false detections, blank frames, or less known about each detection."""
         noisy, example = rng.random() < 0.45, self
-        missed = rng.random(len(self.t)) < between(rng, 0.003, 0.1, 0.85 * noisy)
+        missed = rng.random(len(self.t)) < between(rng, 0.0007, 0.1, 0.9 if noisy else 0.1)
+        if rng.random() < 0.2:  # A few families are dim, and often missed.
+            founder = np.where(self.parent >= 0, self.parent, np.arange(len(missed)))
+            for _ in range(8):
+                founder = founder[founder]
+            dim = rng.random(len(missed))[founder] < between(rng, 0.015, 0.3)
+            missed |= dim & (rng.random(len(missed)) < between(rng, 0.08, 0.45))
         if rng.random() < 0.3:  # Misses come in runs.
             missed |= (self.parent >= 0) & missed[self.parent.clip(0)] & (rng.random(len(missed)) < 0.4)
         if rng.random() < 0.1:

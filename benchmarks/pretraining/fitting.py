@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from benchmarks.pretraining.examples import Example
 from optitrack.models.default.candidates import ByKind, Candidates
@@ -29,7 +30,7 @@ from optitrack.models.default.networks import (
 from optitrack.models.default.overrides import Overrides
 from optitrack.solvers.progress import progress
 
-HIDDEN = {"link": (64, 32), "division": (64, 32), "source": (32, 16), "target": (32, 16)}
+HIDDEN = {"link": (64, 32), "division": (64, 32), "source": (48, 24), "target": (32, 16)}
 AT_ONCE, BATCH, DECAY = 23, 3, 0.03
 
 
@@ -109,7 +110,7 @@ def _backward(layers: list[np.ndarray], values: list[np.ndarray], pull: np.ndarr
 
 
 def fit(start: Networks, draw: Callable[[], Lesson], steps: int, rate: float) -> Networks:
-    """Networks after ``steps`` updates, at a learning rate that warms up to ``rate`` and then falls to zero."""
+    """Networks after ``steps`` updates, at a learning rate that warms up to ``rate`` and falls to zero."""
     networks = {name: [layer.copy() for layer in layers] for name, layers in start.items()}
     layers = [layer for each in networks.values() for layer in each]
     means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
@@ -130,3 +131,19 @@ def fit(start: Networks, draw: Callable[[], Lesson], steps: int, rate: float) ->
             square += 0.01 * (gradient**2 - square)
             layer -= now * (mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-6) + DECAY * layer)
     return networks
+
+
+def averaged(members: list[Networks]) -> Networks:
+    """Wider networks that give the mean of the members' outputs, which is steadier on unfamiliar movies."""
+    joined = {}
+    for name in OUTPUTS:
+        first, *middle, last = zip(*(member[name] for member in members), strict=True)
+        inner = [
+            np.column_stack(
+                [block_diag(*(w[:, :-1] for w in same)), np.concatenate([w[:, -1] for w in same])]
+            )
+            for same in middle
+        ]
+        mean = np.column_stack([*(w[:, :-1] for w in last), sum(w[:, -1] for w in last)]) / len(members)
+        joined[name] = [np.vstack(first), *inner, mean]
+    return joined

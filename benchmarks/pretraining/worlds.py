@@ -84,16 +84,21 @@ class World:
         self.sizer, self.waves = draw(0.3, 2, 0.5), draw(0.3, 1.5, 0.3)
         self.twins, self.bond = draw(0.01, 0.15, 0.3 * (not self.packed)), draw(0.01, 0.15)
         self.markers = not self.packed and rng.random() < 0.3  # Masks are discs of one size.
+        self.rounds, self.wobble_memory = int(draw(2, 7)) if self.packed else 2, rng.uniform(0.1, 0.8)
         if self.packed and rng.random() < 0.5:
             self._renew_quickly(draw)
+        if not self.packed and rng.random() < 0.15:  # Far apart, and perhaps moving less than they jitter.
+            self.step, self.flow = draw(0.002, 0.03), self.flow / 10
+            self.blur = draw(0.3, 4, 0.7) * self.step * np.array([draw(1, 3), 1, 1])
+        self.drawn_share = 0.15 if self.axes == 3 else 0.7 if self.packed else 0.4
 
     def _renew_quickly(self, draw: Callable[..., float]) -> None:
         """A sheet that is filmed so seldom that many of its cells divide, grow or leave between frames."""
         self.axes, self.plane, self.count = 2, np.array([0, 1, 1]), int(draw(50, 250))
         self.frames, self.side = max(self.size // self.count, 6), self.count**0.5
-        self.cycle, self.cycle_spread, self.synchrony = draw(5, 30), draw(0.25, 0.8), False
+        self.cycle, self.cycle_spread, self.synchrony = draw(5, 22), draw(0.25, 0.8), False
         self.death, self.birth = self.rng.uniform(0.7, 1.3) * 0.8 / self.cycle, 0.0
-        self.shrink, self.sizes, self.wobble = self.rng.uniform(0.45, 0.8), draw(0.1, 0.3), draw(0.05, 0.25)
+        self.shrink, self.sizes, self.wobble = self.rng.uniform(0.45, 0.8), draw(0.06, 0.3), draw(0.07, 0.35)
         self.step, self.persistence, self.drift = draw(0.03, 0.2), 0.0, self.drift * self.plane
         self.lopsided, self.span_spread = draw(0.1, 0.35), draw(0.1, 0.3)
 
@@ -138,7 +143,7 @@ class World:
         radius *= min(1, whole / max(len(cells), 1) ** (1 / self.axes) * 1.05)
         radius[cells["twin"] > 0] = 0
         for _ in range(rounds if self.stiffness else 0):
-            _repel(position, radius, self.stiffness)
+            repel(position, radius, self.stiffness)
         if self.margin:  # A cell that leaves the margin comes back on the other side as a stranger.
             cells["parent"][
                 ((position < -self.margin) | (position > self.side + self.margin)).any(axis=1)
@@ -155,6 +160,12 @@ class World:
             cells["velocity"][outside * cells["velocity"] > 0] *= -1
         cells["position"] = position * self.plane
 
+    def cleavage(self, mothers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Half the way from one daughter to the other, and the axes of the first daughters and the second."""
+        way = self.direction(len(mothers)) + mothers["axis"]
+        way *= self.span / 2 / np.linalg.norm(way, axis=1, keepdims=True)
+        return way, self.direction(2 * len(mothers))
+
     def divide(self, cells: np.ndarray) -> np.ndarray:
         rng = self.rng
         # Divisions come in waves, and large cells go first.
@@ -164,19 +175,13 @@ class World:
         if not count:
             return cells
         daughters, sign = np.tile(cells[due], 2), np.repeat([1, -1], count)
-        axis = self.direction(count) + cells["axis"][due]
-        half = (
-            axis
-            / np.linalg.norm(axis, axis=1, keepdims=True)
-            * self.span
-            / 2
-            * np.exp(rng.normal(0, self.span_spread, (count, 1)))
-        )
+        half, daughters["axis"] = self.cleavage(cells[due])
+        half = half * np.exp(rng.normal(0, self.span_spread, (count, 1)))
         half, off = np.tile(half, (2, 1)), np.tile(rng.normal(0, 2 * self.lopsided, count), 2).clip(-1, 1)
         daughters["position"] += half * (sign + off)[:, None]
         daughters["kick"] = 2 * self.parting * half * sign[:, None]
         fresh = self.newcomers(2 * count)
-        for name in ("cycle", "velocity", "axis"):
+        for name in ("cycle", "velocity"):
             daughters[name] = fresh[name]
         daughters["age"] = 0
         daughters["size"] = 0.8 * daughters["size"] + sign * np.tile(rng.normal(0, self.unequal, count), 2)
@@ -199,7 +204,7 @@ class World:
             seen += count * (self.side / (self.side + 2 * self.margin)) ** self.axes
             if seen > 1.3 * self.size or count > 900:
                 return
-            for name, memory in {"mood": 0.8, "wobble": 0.6}.items():
+            for name, memory in {"mood": 0.8, "wobble": self.wobble_memory}.items():
                 cells[name] = _renewed(cells[name], memory, rng.normal(size=count))
             cells["length"] = _renewed(cells["length"], 1 - self.wobble, rng.normal(0, 0.25, count))
             cells["axis"] += self.wobble * self.noise(count)
@@ -220,7 +225,7 @@ class World:
             cells["doom"] -= 1
             cells = self.divide(cells[cells["doom"] > 0])
             cells = np.concatenate([cells, self.newcomers(rng.poisson(self.birth * count))])
-            self.settle(cells, 2)
+            self.settle(cells, self.rounds)
 
     def _twins(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pairs of cells that stick together."""
@@ -252,21 +257,25 @@ class World:
                 cells["glow"] + self.flash * _mitotic(cells) + rng.normal(0, between(rng, 0.01, 0.3), len(t))
             )
         example = Example(t, points[:, -self.axes :], cells["parent"], looks)
-        if rng.random() < (0.15 if self.axes == 3 else 0.7 if self.packed else 0.4):
-            example, visible = self.drawn(example, cells, points, volume, inside)
+        if rng.random() < self.drawn_share:
+            example, visible = self.drawn(example, cells, points, volume, stage - stage.clip(-1, 1))
             return example.keep(visible, 0)
         if rng.random() < 0.3:  # Whole pixels, and coarser slices.
             pixel = between(rng, 0.01, 0.06) * np.array([between(rng, 1, 4), 1, 1])[-self.axes :]
             example = replace(example, points=np.rint(example.points / pixel) * pixel)
-        return replace(example, looks=looks if rng.random() < 0.15 else {}).keep(inside, 0)
+        # A mask that leaves the field comes back as a stranger. The edge of a cloud of points is less plain.
+        return replace(example, looks=looks if rng.random() < 0.25 else {}).keep(inside, 2)
 
     def drawn(
-        self, example: Example, cells: np.ndarray, points: np.ndarray, volume: np.ndarray, inside: np.ndarray
+        self, example: Example, cells: np.ndarray, points: np.ndarray, volume: np.ndarray, corners: np.ndarray
     ) -> tuple[Example, np.ndarray]:
-        """The example as masks, in which each pixel goes to the nearest cell that reaches it."""
+        """The example as masks, and which cells can be seen. ``corners`` place the field in each frame.
+
+        Each pixel goes to the nearest cell that reaches it, and the edge of the field cuts through cells.
+        """
         from optitrack.io import read_detections
 
-        reach = self.radius * (self.rng.uniform(0.6, 2) if self.packed else 1)
+        reach = self.radius * (self.rng.uniform(0.7, 2.4) if self.packed else 1)
         scale = min(
             (6 if self.axes == 2 else 3) / reach,
             (300 if self.axes == 2 else 50) / (np.ptp(points, axis=0).max() + 1),
@@ -279,6 +288,15 @@ class World:
         shape = (np.ceil(centres.max(axis=0) + 2 * reach * scale) * self.plane).astype(int).clip(1)
         masks = np.zeros((example.t[-1] + 1, *shape), np.int32)
         _draw(masks, example.t, centres, radii, cells["axis"].copy(), lengths)
+        # Some segmenters drop what the edge touches, and others keep slivers.
+        least = (
+            min(self.rng.uniform(0.05, 1.3), 1) * np.bincount(masks.ravel(), minlength=len(points) + 1)[1:]
+        )
+        for frame, corner in zip(masks, corners, strict=False):
+            low = (corner - points.min(axis=0) + 2 * reach) * scale
+            for axis in np.flatnonzero(self.plane * self.margin):
+                pixels = np.arange(shape[axis]) - low[axis]
+                frame.swapaxes(0, axis)[(pixels < 0) | (pixels > self.side * scale)] = 0
         found = read_detections(
             masks if self.axes == 3 else masks[:, 0], axes="tzyx" if self.axes == 3 else "tyx"
         )
@@ -287,7 +305,7 @@ class World:
         looks = example.looks | {name: found[name][rows] for name in ("area", "elongation") if name in found}
         assert isinstance(found.shapes, Shapes)
         drawn = replace(example, points=found.positions[rows], looks=looks, shapes=found.shapes.select(rows))
-        return drawn, inside & (found["label"][rows] - 1 == np.arange(len(rows)))
+        return drawn, (found["label"][rows] - 1 == np.arange(len(rows))) & (looks["area"] >= least)
 
 
 def _mitotic(cells: np.ndarray) -> np.ndarray:
@@ -299,7 +317,7 @@ def _renewed(values: np.ndarray, memory: float, shocks: np.ndarray) -> np.ndarra
 
 
 @njit(cache=True, fastmath=True)
-def _repel(position: np.ndarray, radius: np.ndarray, stiffness: float) -> None:
+def repel(position: np.ndarray, radius: np.ndarray, stiffness: float) -> None:
     order = np.argsort(position[:, 2])
     reach = 2.2 * radius.max() if len(radius) else 0.0
     for k, a in enumerate(order):

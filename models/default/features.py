@@ -7,7 +7,7 @@ import numpy as np
 
 from optitrack.models.costs.batch import lengths
 from optitrack.models.default.candidates import Beliefs, Candidates
-from optitrack.models.default.company import disagreement
+from optitrack.models.default.company import disagreement, surroundings
 from optitrack.models.default.history import History
 from optitrack.models.default.motion import Motion
 from optitrack.models.default.movie import LOOKS
@@ -69,7 +69,7 @@ class Context:
             "tails": 3 * (self.motion.tails - 0.6),
             "persistence": self.past.persistence.sum(),
             "sharpness": 2 * self.past.sharpness,
-            "masks": float(movie.cells.shapes is not None),
+            "masks": float(movie.shapes is not None),
             **{f"has {name}": float(name in movie.looks) for name in LOOKS[:2]},
             "area spread": 3 * movie.looks.get("area", np.zeros(1)).std(),
             **{name: (np.log(self.rates[name] + 1e-5) + 5) / 2 for name in RATES},
@@ -80,7 +80,7 @@ class Context:
         movie = self.movie
         return {
             "step over spacing": np.log(self.motion.step / movie.spacing) + 2,
-            "cover": np.minimum(2 * self._radius / movie.spacing, 3) * (movie.cells.shapes is not None),
+            "cover": np.minimum(2 * self._radius / movie.spacing, 3) * (movie.shapes is not None),
             "crowding": np.log(np.minimum(movie.gaps[:, 0] / movie.spacing, 2) + 0.03),
             "few": 1 / np.sqrt(movie.counts[movie.frame]),
             "border": np.log1p(movie.border().clip(0) / movie.spacing).clip(0, 1.5),
@@ -91,7 +91,7 @@ class Context:
         """Ways to sort detections into groups that may have event rates of their own."""
         movie = self.movie
         size = np.median(movie.spacing) * 1.5
-        squares = np.minimum(movie.seen[:, :2] / size, 255).astype(int)
+        squares = np.clip((movie.placed - movie.placed.min(axis=0))[:, :2] / size, 0, 255).astype(int)
         groups = {
             "frame": movie.frame,
             "border": (2 * np.log2(1 + movie.border().clip(0) / np.median(self.motion.step))).astype(int),
@@ -113,10 +113,10 @@ class Context:
         """Each detection as a source (``way`` 1), described by its past, or as a target (-1)."""
         movie, motion, history = self.movie, self.motion, self.past if way > 0 else self.future
         ends, splits = ("exit_rate", "division_rate") if way > 0 else ("entry_rate", "birth")
-        shift = np.roll(movie.shifts, -1, axis=0) if way > 0 else movie.shifts
+        shift = np.roll(movie.shifts - movie.carried, -1 if way > 0 else 0, axis=0)
         border = movie.border(way * (motion.flow + history.expected + shift[movie.frame])) / motion.step
         times = movie.time[movie.starts[:-1]]
-        features = self.whole | self._place | history.features
+        features = self.whole | self._place | history.features | surroundings(motion, self.beliefs, way)
         features |= {
             "border ahead": np.arcsinh(border) / 2,
             "elapsed": np.log(np.abs(times.take(movie.frame + way, mode="clip") - movie.time).clip(1)),
@@ -167,9 +167,9 @@ class Context:
     def _radius(self) -> np.ndarray:
         """The radius of a disc or ball as large as each mask; infinite for points."""
         movie, cells = self.movie, self.movie.cells
-        if cells.shapes is None:
+        if movie.shapes is None:
             return np.full(len(movie), np.inf)
-        volume = cells.shapes.sizes[movie.order] * np.prod(np.array(cells.spacing)[movie.axes] / movie.unit)
+        volume = movie.shapes.sizes[movie.order] * np.prod(np.array(cells.spacing)[movie.axes] / movie.unit)
         return (volume / (np.pi * (movie.dimensions + 1) / 3)) ** (1 / movie.dimensions)
 
     def links(self, found: Candidates) -> Features:
@@ -223,7 +223,7 @@ class Context:
         return features | overlaps | self._standardised("overlap", overlaps["overlap"], weight, 0.03)
 
     def _overlaps(self, source: np.ndarray, target: np.ndarray, elapsed: np.ndarray) -> dict[str, np.ndarray]:
-        movie, shapes = self.movie, self.movie.cells.shapes
+        movie, shapes = self.movie, self.movie.shapes
         names = ("overlap", "of source", "of target", "unmoved overlap", "likeness")
         if shapes is None:
             return dict.fromkeys(names, np.zeros(len(source)))

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from optitrack.models.costs.batch import lengths
 from optitrack.models.default.drift import shifts
 from optitrack.models.default.nearest import nearest
 from optitrack.models.default.overrides import Overrides
@@ -25,6 +26,8 @@ class Movie:
         Positions in units of ``unit``, along those of the ``axes`` that vary, with large shifts removed.
     frame
         Each detection's place among the frames that have any, whose first rows are ``starts``.
+    shapes
+        The detections' masks, in their own order, unless those only mark places.
     neighbours, spacing
         The nearest others in the same frame, and the local distance between cells.
     """
@@ -32,6 +35,7 @@ class Movie:
     def __init__(self, cells: Detections, overrides: Overrides) -> None:
         self.cells, self.overrides = cells, overrides
         self.threads = 1 if len(cells) < LEAST_THREADED else 2
+        self.shapes = None if cells.shapes is None or _are_markers(cells.shapes.sizes) else cells.shapes
         positions = cells.positions - cells.positions.min(axis=0)
         spread = positions.std(axis=0)
         self.axes = np.argsort(-spread, kind="stable")[: max(2, np.count_nonzero(spread))]
@@ -89,20 +93,33 @@ class Movie:
         return steady + shifts(steadied, self.starts, self.frame_mean(self.spacing), self.overrides.jolts)
 
     @cached_property
+    def carried(self) -> np.ndarray:
+        """The large ``shifts`` that took all cells along, as with an embryo, and left the same ones seen."""
+        centres = np.add.reduceat(self.seen, self.starts[:-1]) / self.counts[:, None]
+        moves, sizes = np.diff(centres, axis=0, prepend=centres[:1]), lengths(self.shifts)
+        along = (sizes > 2 * self.frame_mean(self.spacing)) & (lengths(moves - self.shifts) < sizes / 3)
+        return self.shifts * along[:, None]
+
+    @cached_property
+    def placed(self) -> np.ndarray:
+        """Positions within the field that cells are seen in."""
+        return self.seen - np.cumsum(self.carried, axis=0)[self.frame]
+
+    @cached_property
     def box(self) -> np.ndarray:
-        """The corners of the field that cells are seen in, which a few stray detections do not move."""
-        return np.quantile(self.seen, [0.002, 0.998], axis=0)
+        """The corners of that field, which a few stray detections do not move."""
+        return np.quantile(self.placed, [0.002, 0.998], axis=0)
 
     def border(self, moved: np.ndarray | float = 0.0) -> np.ndarray:
         """How far inside the box each detection is, after it is moved."""
-        points = self.seen + moved
+        points = self.placed + moved
         return np.minimum.reduce(list(np.minimum(points - self.box[0], self.box[1] - points).T))
 
     @cached_property
     def looks(self) -> dict[str, np.ndarray]:
         """Logarithms of the `LOOKS` over their medians, for those that are given and vary."""
         looks = {}
-        for name in LOOKS:
+        for name in LOOKS if self.shapes is self.cells.shapes else ["intensity"]:
             column = self.cells.column_like(name)
             if column is not None and self.cells[column].dtype.kind in "iuf":
                 values = self.cells[column][self.order].astype(float)
@@ -114,3 +131,9 @@ class Movie:
     def in_input_units(self, vectors: np.ndarray) -> np.ndarray:
         """Displacements along the detections' own axes, in the units of their spacing."""
         return vectors @ np.eye(len(self.cells.axes))[self.axes] * self.unit
+
+
+def _are_markers(sizes: np.ndarray) -> bool:
+    """Whether the masks are one stamp, cut at times by a neighbour or the edge, but never to a speck."""
+    usual = np.median(sizes)
+    return len(sizes) >= 300 and np.mean(sizes == usual) > 0.9 and sizes.min() > usual / 10
