@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import ndimage, sparse
 
 from optitrack.io import read_detections, read_movie
-from optitrack.io.masks import _moments
+from optitrack.io.masks import moments
 from optitrack.models.detections import Detections
 from optitrack.models.files import whole_file
 from optitrack.models.images import checked
@@ -131,7 +131,7 @@ class Regions(Described):
             model = self.model(checked(frames[t], f"frame {t}", (2, 3)))
             rows = choose(model)
             shapes.append(model.candidates.shapes(rows))
-            centres, elongation = _moments(shapes[-1], np.array(spacing or [1] * len(axes), float))
+            centres, elongation = moments(shapes[-1], np.array(spacing or [1] * len(axes), float))
             columns = dict(zip(axes, centres.T, strict=True)) | {
                 "label": np.arange(len(rows)) + 1,
                 "area": shapes[-1].sizes,

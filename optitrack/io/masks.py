@@ -35,7 +35,7 @@ def measure(masks: Any, images: Any = None, spacing: Sequence[float] | None = No
         warnings.warn("the masks are binary, so each connected region is taken as one object", stacklevel=3)
         found = [_regions(shapes, extent[1:]) for _, shapes in found]
     shapes = Shapes.concatenate([part for _, part in found])
-    centres, elongation = _moments(
+    centres, elongation = moments(
         shapes, np.ones(len(axes)) if spacing is None else np.array(spacing, float)
     )
     table = {
@@ -112,7 +112,7 @@ def _regions(shapes: Shapes, size: Sequence[int]) -> tuple[np.ndarray, Shapes]:
     return Shapes.from_labels(ndimage.label(frame, np.ones((3,) * frame.ndim))[0])
 
 
-def _moments(shapes: Shapes, spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def moments(shapes: Shapes, spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each shape's centre, and the ratio of the longest to the shortest axis of its ellipse."""
     centres, spread = _sums(shapes.runs, shapes.starts)
     first = 3 - len(spacing)
