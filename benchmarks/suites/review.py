@@ -56,7 +56,6 @@ def review(
                     "initial_errors": errors[0],
                     "questions_to_half": _questions(errors, 0.5),
                     "questions_to_90": _questions(errors, 0.1),
-                    "left_at_3_per_error": errors[min(3 * errors[0], len(errors) - 1)],
                     "errors_left": errors[-1],
                     "estimated_at_start": estimate,
                     "estimated_left": session.progress.errors_left if name == "default" else None,
