@@ -88,19 +88,31 @@ def _folder(path: Path) -> Stack:
             f"its images are not one numbered series ({', '.join(examples[:3])}); pick the frames with a "
             f"quoted pattern such as {' or '.join(patterns)}"
         )
-    if len(counters) == 1 and len(set(np.diff(counters[0]))) > 1:
-        after = files[int(np.argmax(np.diff(counters[0])))].name
-        warnings.warn(
-            f"the file numbers skip after {after}; the files are read as consecutive frames", stacklevel=2
-        )
+    frames = _frames(files, counters[0]) if len(counters) == 1 else dict(enumerate(files))
     first = open_stack(files[0])
     if len(files) == 1 and len(first.array.shape) > 2:
         return first
-    series = _Series(len(files), partial(_whole, files))
+    series = _Series(max(frames) + 1, partial(_whole, frames))
     return Stack(series, "T" + first.axes.replace("T", "?"), first.steps)
 
 
-def _whole(files: Sequence[Path], k: int) -> np.ndarray:
+def _frames(files: Sequence[Path], numbers: Sequence[int]) -> dict[int, Path]:
+    """The file of each frame. Numbers that mostly rise evenly count frames; any others are times."""
+    steps = np.diff(numbers)
+    steps //= np.gcd.reduce(steps)
+    skips = steps != 1
+    minutes = np.array([number % 100 for number in numbers])
+    is_clock = (minutes < 60).all() and (np.diff(minutes)[skips] < 0).all()
+    if skips.mean() >= 0.5 or steps.min() < 1 or steps.sum() > 10 * len(files) or is_clock:
+        return dict(enumerate(files))
+    after = files[int(np.argmax(skips))].name
+    warnings.warn(f"the file numbers skip after {after}; the missing frames are blank", stacklevel=2)
+    return dict(zip([0, *np.cumsum(steps).tolist()], files, strict=True))
+
+
+def _whole(files: dict[int, Path], k: int) -> np.ndarray:
+    if k not in files:
+        return np.zeros_like(_whole(files, 0))
     with reading(files[k]):
         array = open_stack(files[k]).array
         return array[(slice(None),) * len(array.shape)]

@@ -93,6 +93,23 @@ def test_folders_are_in_natural_order_and_hold_one_series(tmp_path):
     assert np.array_equal(io.read_movie(tmp_path / "t*_c1.png"), MOVIE[:, 0, 0])
 
 
+@pytest.mark.filterwarnings("ignore:the file numbers skip")
+@pytest.mark.parametrize(
+    ("numbers", "frames"),
+    [
+        ((0, 1, 2, 3, 6), [0, 1, 2, 3, 6]),
+        ((10, 15, 20, 30, 35), [0, 1, 2, 4, 5]),
+        ((5, 10, 15), [0, 1, 2]),
+        ((102, 207, 301, 409), [0, 1, 2, 3]),
+        ((945, 950, 955, 1000, 1005), [0, 1, 2, 3, 4]),
+    ],
+)
+def test_a_missing_file_is_a_gap(tmp_path, numbers, frames):
+    for number in numbers:
+        np.save(tmp_path / f"t{number}.npy", np.pad([[7]], 3))
+    assert ot.read_detections(tmp_path).t.tolist() == frames
+
+
 @pytest.mark.parametrize("options", [{}, {"imagej": True, "metadata": {"axes": "TYX"}}, {"metadata": None}])
 @pytest.mark.parametrize("compression", [None, "zlib"])
 def test_a_file_that_is_cut_short(tmp_path, options, compression):
