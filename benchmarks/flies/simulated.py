@@ -1,7 +1,6 @@
 """Detection and linking on simulated video."""
 
 import multiprocessing
-import resource
 import tempfile
 import time
 from collections.abc import Iterator
@@ -115,7 +114,9 @@ def _link(path: Path) -> dict[str, Any]:
     cascade(cells.select(cells.t < 200))
     start = time.process_time()
     tracks = int(cascade(cells).track_ids.max())
-    seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    seconds = time.process_time() - start
+    # getrusage would start from the peak of the process that spawned this one.
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
     each = seconds / len(cells) * 1e6
     return {
         "detections": len(cells),
