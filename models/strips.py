@@ -31,7 +31,11 @@ class Strips:
     ) -> tuple[np.ndarray, np.ndarray]:
         """(queries, count) distances and rows of the nearest in frame ``time``, padded with inf and -1."""
         distances, rows = np.empty((len(points), count)), np.full((len(points), count), -1, np.int32)
-        queries = _plain(points, float), _plain(time, np.int64), _plain(np.broadcast_to(radius, len(time)), float)
+        queries = (
+            _plain(points, float),
+            _plain(time, np.int64),
+            _plain(np.broadcast_to(radius, len(time)), float),
+        )
         _scan(self.points, self.time, self.order, self.axis, *queries, distances, rows)
         return distances, rows
 
