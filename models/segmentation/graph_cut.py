@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -265,7 +266,7 @@ class GraphCutModel(Model[GraphCutSolution]):
 
     @cached_property
     def _lowered(self) -> MinCut:
-        total = {
+        total: dict[str, Any] = {
             key: sum(getattr(part, key) for part in self._parts) for key in ("cost", "weight", "constant")
         }
         return MinCut(first=self.pixels.first, second=self.pixels.second, **total)

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numba import njit
-from numba.cpython.unsafe.numbers import leading_zeros
+from numba.cpython.unsafe import numbers
 from numpy.typing import ArrayLike
 
 from optitrack.models.images import checked
 from optitrack.models.shapes import Shapes
+
+leading_zeros: Any = numbers.leading_zeros  # Its signature shows an argument that numba supplies.
 
 
 @dataclass(frozen=True, eq=False)

@@ -144,11 +144,11 @@ def _table(links: Links) -> pd.DataFrame:
         if pairs.size and pairs.shape[1:] != (2,):
             raise ValueError("labels are a lineage, pairs of ids, or a table of source, target[, linked]")
         links = pd.DataFrame(pairs.reshape(-1, 2), columns=["source", "target"])
-    links = links.rename(columns=lambda name: str(name).strip().lower())
-    if not {"source", "target"} <= set(links):
-        raise ValueError(f"labels need the columns source and target; found {listed(links.columns, 20)}")
-    given = links.get("linked", pd.Series(1, links.index))
+    table = pd.DataFrame(links).rename(columns=lambda name: str(name).strip().lower())
+    if not {"source", "target"} <= set(table):
+        raise ValueError(f"labels need the columns source and target; found {listed(table.columns, 20)}")
+    given = table.get("linked", pd.Series(1, table.index))
     linked = given.astype(str).str.strip().str.lower().map(ANSWERS)
     if linked.isna().any():
         raise ValueError(f"linked must be 1 or 0 in every row, not {listed(given[linked.isna()].unique())}")
-    return links[["source", "target"]].assign(linked=linked).drop_duplicates()
+    return table[["source", "target"]].assign(linked=linked).drop_duplicates()

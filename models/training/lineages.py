@@ -77,7 +77,7 @@ class LineageTraining(TrainingModel[LineageTrainingSolution]):
     def _trusts_labels(self) -> bool:
         # From labels that make divisions look common, the path constraint settles on every cell's dividing.
         labels = self.examples["division"].labels
-        return np.count_nonzero(labels == 0) >= 2 * np.count_nonzero(labels == 1)
+        return bool(np.count_nonzero(labels == 0) >= 2 * np.count_nonzero(labels == 1))
 
     def decode(self, result: Result) -> LineageTrainingSolution:
         return LineageTrainingSolution.of(self, result)

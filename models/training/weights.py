@@ -135,7 +135,7 @@ class Weights(Described):
             )
             for k, each in enumerate(parts["context"])
         ]
-        rules = [from_recipe(each, Constraint) for each in parts["constraints"]]  # type: ignore[type-abstract]
+        rules = [from_recipe(each, Constraint) for each in parts["constraints"]]
         return cls(search, base, learned, arrays["bias"].tolist(), context, rules, arrays["notes"].tolist())
 
     def summary(self) -> Mapping[str, Sequence[object]]:

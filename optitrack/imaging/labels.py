@@ -44,7 +44,7 @@ def split_cells(labels: np.ndarray, image: np.ndarray, min_area: int, valley: fl
 def with_discs(labels: np.ndarray, mask: np.ndarray, min_area: int) -> np.ndarray:
     """The labels, and a new one for each part of the mask that is round and is not a cell already."""
     parts = label_cells(mask, min_area)
-    y, x = np.indices(mask.shape, sparse=True)
+    y, x = np.arange(mask.shape[0])[:, None], np.arange(mask.shape[1])
     table = measure(parts, square=y * y + x * x, known=labels > 0)
     # No shape has a smaller moment of inertia than a disc, whose own is area / 2π.
     moment = table["square"] - table["y"] ** 2 - table["x"] ** 2

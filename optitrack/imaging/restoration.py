@@ -191,7 +191,8 @@ def restore_flat(
     solution = joint(trust)
     for _ in range(MOST_ROUNDS if weighting != "evidence" else 0):
         before = solution.image
-        trust = by_residual(trust, *solution.residuals(), blur=2.0 * (weighting == "residual"))
+        in_phase, in_dic = solution.residuals()
+        trust = by_residual(trust, in_phase, in_dic, blur=2.0 * (weighting == "residual"))
         solution = joint(trust)
         if np.linalg.norm(solution.image - before) <= SETTLED * np.linalg.norm(before):
             break

@@ -35,9 +35,7 @@ def measure(masks: Any, images: Any = None, spacing: Sequence[float] | None = No
         warnings.warn("the masks are binary, so each connected region is taken as one object", stacklevel=3)
         found = [_regions(shapes, extent[1:]) for _, shapes in found]
     shapes = Shapes.concatenate([part for _, part in found])
-    centres, elongation = moments(
-        shapes, np.ones(len(axes)) if spacing is None else np.array(spacing, float)
-    )
+    centres, elongation = moments(shapes, np.ones(len(axes)) if spacing is None else np.array(spacing, float))
     table = {
         "t": np.repeat(np.arange(len(found)), [len(labels) for labels, _ in found]),
         **dict(zip(axes, centres.T, strict=True)),

@@ -28,9 +28,10 @@ class NativeCut(Backend[MinCut]):
     def solve(self, form: MinCut, options: Options) -> Answer:
         from optitrack.solvers.maxflow import source_side
 
-        ends = (np.array(end, np.int32) for end in (form.first, form.second))
+        first, second = (np.array(end, np.int32) for end in (form.first, form.second))
         return Answer(
-            Status.OPTIMAL, source_side(np.array(form.cost, float), *ends, np.array(form.weight, float))
+            Status.OPTIMAL,
+            source_side(np.array(form.cost, float), first, second, np.array(form.weight, float)),
         )
 
 
@@ -113,4 +114,4 @@ class CvxpyCut(Backend[MinCut]):
             raise SolveError(f"cvxpy failed: {error}") from error
         if problem.status != cp.OPTIMAL:
             raise SolveError(f"cvxpy stopped with the status {problem.status}")
-        return Answer(Status.OPTIMAL, x.value)
+        return Answer(Status.OPTIMAL, np.asarray(x.value))

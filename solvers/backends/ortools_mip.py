@@ -1,8 +1,7 @@
 """OR-Tools' CP-SAT and SCIP."""
 
 import math
-from typing import Any
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse

@@ -89,7 +89,7 @@ def _fista(form: NonnegativeQP, x: np.ndarray) -> Iterates:
     """Beck and Teboulle's method, with O'Donoghue and Candès's restart and a step from power iteration."""
     probe, steepness = np.random.default_rng(0).normal(size=form.shape), 1.0
     for _ in range(20):
-        probe = sum(s.operator.adjoint(2 * s.weight * s.operator.apply(probe)) for s in form.squares)
+        probe = np.sum([s.operator.adjoint(2 * s.weight * s.operator.apply(probe)) for s in form.squares], 0)
         steepness = float(np.linalg.norm(probe)) or 1.0
         probe = probe / steepness
     ahead, run = x, 0
@@ -196,4 +196,6 @@ class CvxpyQP(Backend[NonnegativeQP]):
             raise SolveError(f"cvxpy failed: {error}") from error
         if x.value is None:
             raise SolveError(f"cvxpy found the problem {problem.status}")
-        return Answer(Status.CONVERGED if problem.status == cp.OPTIMAL else Status.FEASIBLE, x.value.clip(0))
+        return Answer(
+            Status.CONVERGED if problem.status == cp.OPTIMAL else Status.FEASIBLE, np.maximum(x.value, 0)
+        )
