@@ -32,7 +32,8 @@ def described(search: Plausible, h: Batch) -> Iterator[dict[str, np.ndarray]]:
         features = context.links(found)
         if h.kind == "division":
             features, link = context.divisions(found, features), np.arange(len(source))[None]
-        yield {name: each[link[0]] for name, each in features.items() if isinstance(each, np.ndarray)}
+        count = link.max() + 1
+        yield {name: np.broadcast_to(each, count)[link[0]] for name, each in features.items()}
 
 
 @register

@@ -207,8 +207,8 @@ def _context(
         for h in candidates
         for block in described(search, Batch.of_events(kind, h))
     ]
-    shared = [name for name in (blocks[0] if blocks else ()) if all(name in block for block in blocks)]
-    features = {name: np.concatenate([block.pop(name) for block in blocks]) for name in shared}
+    names = list(blocks[0]) if blocks else []
+    features = {name: np.concatenate([block.pop(name) for block in blocks]) for name in names}
     ranges = {name: np.quantile(values, [0.001, 0.999]).tolist() for name, values in features.items()}
     if not (ranges := {name: (low, high) for name, (low, high) in ranges.items() if high > low + 1e-4}):
         return None, []

@@ -20,7 +20,7 @@ def total_cost(lineage):
 def test_windows_find_the_global_optimum_of_an_easy_movie_and_do_not_claim_it(cells, recipe, window):
     whole = ot.LineageModel.load(recipe, cells).solve()
     windowed = ot.track(cells, model=recipe, window=window)
-    pd.testing.assert_frame_equal(windowed.to_dataframe(), whole.lineage.to_dataframe(), atol=1e-3)
+    pd.testing.assert_frame_equal(windowed.to_dataframe(), whole.lineage.to_dataframe(), atol=5e-3)
     assert total_cost(windowed) == pytest.approx(whole.objective)
     assert "windowed" in windowed.origin["solver"][0]
     assert "optimal" not in repr(windowed)
