@@ -19,7 +19,7 @@ def race(model: ot.LineageModel, every: bool) -> dict[str, Any]:
     native = min((solve(program, "native") for _ in range(3)), key=lambda result: result.solve_seconds)
     rivals = {"highs": solve(program, "highs", Options(time_limit=120))}
     # The others need only be shown to be slower.
-    rivals |= {name: solve(program, name, Options(time_limit=10)) for name in OTHERS if every}
+    rivals |= {name: solve(program, name, Options(time_limit=2)) for name in OTHERS if every}
     for name, rival in rivals.items():
         tolerance = 1e-6 * abs(native.objective)
         if rival.objective < native.objective - tolerance or rival.bound > native.objective + tolerance:

@@ -104,7 +104,7 @@ class Hypotheses(Described):
         """A mask of the hypotheses of these kinds."""
         if unknown := set(kinds) - set(KINDS):
             raise ValueError(f"there is no hypothesis kind {unknown.pop()!r}; use one of {', '.join(KINDS)}")
-        return np.isin(KINDS, kinds)[self.kind]
+        return _among(kinds)[self.kind]
 
     def select(self, which: np.ndarray) -> "Hypotheses":
         """Some of the hypotheses, by index or mask."""
@@ -185,9 +185,7 @@ class Hypotheses(Described):
 
     def _covering(self, port: int, kinds: Sequence[str]) -> np.ndarray:
         columns = self.ports.indices[self.ports.indptr[port] : self.ports.indptr[port + 1]]
-        return (
-            columns[np.isin(self.kind[columns], [KINDS.index(kind) for kind in kinds])] if kinds else columns
-        )
+        return columns[_among(kinds)[self.kind[columns]]] if kinds else columns
 
     def to_dataframe(self) -> pd.DataFrame:
         """A row per hypothesis: its kind and the ids that it joins, with -1 for none."""
@@ -206,3 +204,7 @@ class Hypotheses(Described):
             "search": [self.search, *self.search.findings(self.cells)] if self.search else [],
             "hypotheses": [self],
         }
+
+
+def _among(kinds: Sequence[str]) -> np.ndarray:
+    return np.array([kind in kinds for kind in KINDS])

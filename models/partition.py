@@ -35,6 +35,10 @@ class _Memory:
     start: Any = None  # The solver's state on the model that this one came from.
     state: Any = None
 
+    @property
+    def latest(self) -> Any:
+        return self.start if self.state is None else self.state
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PartitionModel(Model[S]):
@@ -59,7 +63,17 @@ class PartitionModel(Model[S]):
 
     def with_terms(self, terms: Sequence[Term]) -> Self:
         """The model with these cost terms. Those that this one has priced are not priced again."""
-        return self._derived(costs=terms)
+        model, memory = dataclasses.replace(self, costs=terms), self._memory  # type: ignore[arg-type]
+        known = {self.costs[k].identity(): values for k, values in memory.values.items()}
+        if model._prices_rejects == self._prices_rejects:
+            vars(model._memory).update(vars(memory), cost=None, state=None, start=memory.latest)
+        elif self._prices_rejects:
+            known = {key: values[self.hypotheses.kind != REJECT] for key, values in known.items()}
+        else:
+            return model
+        keys = [term.identity() for term in model.costs]
+        model._memory.values = {k: known[key] for k, key in enumerate(keys) if key in known}
+        return model
 
     def add_costs(self, *costs: Cost) -> Self:
         """The model with more cost terms, as from `add_terms`."""
@@ -67,21 +81,8 @@ class PartitionModel(Model[S]):
 
     def add_constraints(self, *constraints: Constraint) -> Self:
         """The model with more constraints. If this one was solved, the new one starts from its answer."""
-        return self._derived(constraints=(*self.constraints, *constraints))
-
-    def _derived(self, **changes: Any) -> Self:
-        model, memory = dataclasses.replace(self, **changes), self._memory
-        known = {self.costs[k].identity(): values for k, values in memory.values.items()}
-        if model._prices_rejects == self._prices_rejects:
-            model._memory.columns, model._memory.rows = memory.columns, memory.rows
-            model._memory.cost = None if "costs" in changes else memory.cost
-            model._memory.start = memory.start if memory.state is None else memory.state
-        elif self._prices_rejects:
-            known = {key: values[self.hypotheses.kind != REJECT] for key, values in known.items()}
-        else:
-            return model
-        keys = [term.identity() for term in model.costs]
-        model._memory.values = {k: known[key] for k, key in enumerate(keys) if key in known}
+        model = dataclasses.replace(self, constraints=(*self.constraints, *constraints))
+        vars(model._memory).update(vars(self._memory), state=None, start=self._memory.latest)
         return model
 
     @property

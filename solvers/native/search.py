@@ -24,7 +24,7 @@ def search(program: BinaryProgram, options: Options) -> Answer:
     if p := extended(options.start, program):
         answer = _finish(p, options, deadline)
         x, left_out = answer.vector, program.rows.parts[1:]
-        if x is None or not any(rows.violated(np.rint(x[: program.size])).any() for rows in left_out):
+        if x is None or not any(rows.violated(x[: program.size]).any() for rows in left_out):
             return answer
     p = priced(program, options.start, options.threads)
     return Answer(Status.INFEASIBLE) if (p.system.high < -TOLERANCE).any() else _finish(p, options, deadline)
