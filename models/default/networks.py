@@ -1,7 +1,9 @@
 """The small networks that turn features into corrections of the plain costs."""
 
 import os
+from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +18,15 @@ from optitrack.solvers.threads import together
 
 FORMAT = 1
 PASSES = 5
+#: Items that go through a network at once, which keeps its layers in the processor's cache.
+BATCH = 8192
 SHIPPED = Path(__file__).with_name("networks.npz")
 #: Each network's outputs. The two sides price a detection's ending, dividing, being false, and skipping.
 OUTPUTS = {"link": 1, "division": 1, "source": 4, "target": 4}
 #: For each network, its layers. A layer's last column is its bias.
 Networks = dict[str, list[np.ndarray]]
+#: A network's name, its features, and the number of items that they describe.
+Inputs = Iterator[tuple[str, Features, int]]
 
 
 @cache
@@ -44,26 +50,24 @@ def save(networks: Networks, path: Path) -> None:
 
 def describe(context: Context, found: Candidates) -> dict[str, np.ndarray]:
     """The (features, items) input of each network."""
-    return _events(context, found) | _sides(context)
+    inputs = chain(_events(context, found), _sides(context))
+    return {name: _matrix(features, 0, count) for name, features, count in inputs}
 
 
-def _events(context: Context, found: Candidates) -> dict[str, np.ndarray]:
-    links = context.links(found)
-    return {
-        "link": _matrix(links, len(found.source)),
-        "division": _matrix(context.divisions(found, links), found.pairs.shape[1]),
-    }
+def _events(context: Context, found: Candidates) -> Inputs:
+    yield "link", (links := context.links(found)), len(found.source)
+    yield "division", context.divisions(found, links), found.pairs.shape[1]
 
 
-def _sides(context: Context) -> dict[str, np.ndarray]:
-    count = len(context.movie)
-    return {"source": _matrix(context.side(1), count), "target": _matrix(context.side(-1), count)}
+def _sides(context: Context) -> Inputs:
+    yield "source", context.side(1), len(context.movie)
+    yield "target", context.side(-1), len(context.movie)
 
 
-def _matrix(features: Features, count: int) -> np.ndarray:
-    matrix = np.empty((len(features), count), np.float32)
+def _matrix(features: Features, start: int, stop: int) -> np.ndarray:
+    matrix = np.empty((len(features), stop - start), np.float32)
     for row, values in zip(matrix, features.values(), strict=True):
-        row[:] = values
+        row[:] = values[start:stop] if isinstance(values, np.ndarray) and len(values) > 1 else values
     return matrix.clip(-6, 6, out=matrix)
 
 
@@ -116,8 +120,14 @@ def run(
 ) -> dict[str, np.ndarray]:
     """Each network's output. The sides' do not depend on the candidates, and may come from ``earlier``."""
 
-    def outputs(inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        return {name: activations(networks[name], each)[-1] for name, each in inputs.items()}
+    def outputs(inputs: Inputs) -> dict[str, np.ndarray]:
+        results = {}
+        for name, features, count in inputs:
+            results[name] = output = np.empty((OUTPUTS[name], count), np.float32)
+            for start in range(0, count, BATCH):
+                stop = min(start + BATCH, count)
+                output[:, start:stop] = activations(networks[name], _matrix(features, start, stop))[-1]
+        return results
 
     events, sides = together(
         [lambda: outputs(_events(context, found)), lambda: earlier or outputs(_sides(context))],
