@@ -43,7 +43,9 @@ class Journal:
         if path is not None:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
         with self._errors():
-            self._db = sqlite3.connect(path or ":memory:", 30, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                path or ":memory:", timeout=30, isolation_level=None, check_same_thread=False
+            )
             self._db.execute("PRAGMA synchronous = FULL")
         places = np.column_stack([cells[axis] for axis in cells.axes]).round(2) + 0.0
         rows = np.column_stack([cells.ids, cells.t, places])[np.argsort(cells.ids)]
