@@ -5,7 +5,7 @@ from scipy import sparse
 
 from optitrack.solvers.forms.binary import BinaryProgram
 from optitrack.solvers.native.pricing import Priced, priced
-from optitrack.solvers.native.system import ALL_BUT_ONE, NONE, ONE, OTHER, Lines, kernel
+from optitrack.solvers.native.system import ALL_BUT_ONE, NONE, ONE, OTHER, Lines, kernel, reprice
 
 #: Odds are kept between this and its inverse.
 LEAST = 1e-60
@@ -47,15 +47,17 @@ def marginals(program: BinaryProgram, start: object = None, passes: int = 20) ->
     """Approximate marginal probabilities, by `Propagation`.
 
     It heeds the rows that choose none, one, at most one, or all but one of their columns, and takes any
-    other row at its price. ``start`` is the state of a native solve.
+    other row at its price. ``start`` is the state of a native solve of the program.
     """
     if not program.size:
         return np.zeros(0)
-    if not (isinstance(start, Priced) and start.program is program and not len(start.charged)):
-        start = priced(program, start)
-    s = start.system
+    # Warm prices can be so far apart that the passes would not undo them, so only other rows keep theirs.
+    s = priced(program).system
+    if isinstance(start, Priced) and len(other := np.flatnonzero(s.kind == OTHER)):
+        s.price[other] = start.prices()[other] * program.scale
+        reprice(s)
     # Every answer pays the same prices, so reduced costs give the same probabilities without overflow.
-    return Propagation(s.rows, s.kind, len(s.x)).update(s.reduced / start.scale, passes)[: program.size]
+    return Propagation(s.rows, s.kind, len(s.x)).update(s.reduced / program.scale, passes)[: program.size]
 
 
 @kernel

@@ -30,6 +30,10 @@ class Priced(NamedTuple):
     pieces: Pieces
     charged: np.ndarray = np.zeros(0)
 
+    def prices(self) -> np.ndarray:
+        """The price of each of the program's rows, in its own units."""
+        return np.append(self.system.price, self.charged) / self.scale
+
     def bound(self) -> float:
         """No answer to the program costs less."""
         left_out = self.program.rows.upper[len(self.system.price) :]
@@ -46,9 +50,9 @@ def priced(program: BinaryProgram, start: object = None, threads: int | None = N
     s = build(program.cost * program.scale, program.rows)
     margin, pieces = 2 * max(s.cost.max(initial=1), -s.cost.min(initial=0)), Pieces.of(s)
     if isinstance(start, Priced):
-        price = np.append(start.system.price, start.charged)[: len(s.price)]
+        price = start.prices()[: len(s.price)]
         size = min(start.program.size, program.size)
-        s.price[: len(price)], s.x[:size] = price * (program.scale / start.scale), start.system.x[:size]
+        s.price[: len(price)], s.x[:size] = price * program.scale, start.system.x[:size]
     else:
         share_costs(s)
     reprice(s)

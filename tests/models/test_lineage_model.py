@@ -356,3 +356,17 @@ def test_the_tracks_table_and_its_other_views():
         [1, 1, 1, 20]
     ]
     assert filled.parent_id[30] == 51
+
+
+def test_a_warm_start_does_not_change_the_probabilities():
+    cells = ot.simulate.dividing_cells(30, 10, speed=5, missed=0.03, seed=1).cells
+    terms = [costs.Distance(3), costs.Division(1), costs.Appear(6), costs.Disappear(6), costs.Reject(7)]
+    model = ot.LineageModel(ot.hypotheses(cells, neighbours=2), terms)
+    h, first = model.columns, model.solve()
+    for column in np.flatnonzero(h.is_a("move") & (first.x == 0))[::150]:
+        rule = constraints.Link(*cells.ids[[h.source[column, 0], h.target[column, 0]]])
+        forced = model.add_constraints(rule)
+        for warm in (forced.solve(), forced.with_weights(Distance=1.3).solve()):
+            cold = ot.LineageModel(model.hypotheses, warm.model.costs, [rule]).solve()
+            assert warm.objective == pytest.approx(cold.objective)
+            assert np.allclose(warm.probabilities, cold.probabilities)
