@@ -6,6 +6,8 @@ from numba import njit
 from optitrack.models.default.nearest import find
 
 MOST_SAMPLES, MOST_VOTERS, BUCKETS = 200, 50, 1 << 14
+#: In a restless packed sheet, a vote can be half a cell out, and closes in slowly.
+REFINEMENTS = 6
 
 
 def shifts(points: np.ndarray, starts: np.ndarray, spacing: np.ndarray, reach: float) -> np.ndarray:
@@ -27,7 +29,7 @@ def shifts(points: np.ndarray, starts: np.ndarray, spacing: np.ndarray, reach: f
                 continue
             guesses = _votes(sample[:: len(sample) // MOST_VOTERS + 1].copy(), later, unit, reach * unit)
             guesses = np.vstack([guesses, later.mean(axis=0) - earlier.mean(axis=0)])
-            misfits = [_fit(sample, later, guess, unit, 2) for guess in guesses]
+            misfits = [_fit(sample, later, guess, unit, REFINEMENTS) for guess in guesses]
             # The best of many shifts gains about 2 / √n on unrelated frames.
             if misfit - min(misfits) > 2.4 / np.sqrt(len(sample)):
                 found[frame + 1] = guesses[np.argmin(misfits)]

@@ -173,3 +173,10 @@ def test_real_movies_beat_laptracks_defaults_on_networks_that_never_saw_them(dat
         ot.evaluate(case.default_model().solve().lineage, case.truth).link_errors
         < case.peers.laptrack_default
     )
+
+
+def test_a_jolt_is_found_in_a_restless_sheet(data):
+    table = pd.read_csv(data / "lineage" / "epidermis-1" / "detections.csv")
+    jolt = 80 * np.array([np.sin(9.9), np.cos(9.9)])
+    jolted = table.assign(**table[["y", "x"]] + np.outer(table.t >= 9, jolt))
+    assert len(links(jolted) ^ links(table)) < 40
