@@ -179,4 +179,6 @@ def test_a_jolt_is_found_in_a_restless_sheet(data):
     table = pd.read_csv(data / "lineage" / "epidermis-1" / "detections.csv")
     jolt = 80 * np.array([np.sin(9.9), np.cos(9.9)])
     jolted = table.assign(**table[["y", "x"]] + np.outer(table.t >= 9, jolt))
-    assert len(links(jolted) ^ links(table)) < 40
+    true = set(map(tuple, pd.read_csv(data / "lineage" / "epidermis-1" / "links.csv").to_numpy().tolist()))
+    # A half-found jolt costs about 40 more errors here. Near ties come and go by a few.
+    assert len(links(jolted) ^ true) < len(links(table) ^ true) + 15
