@@ -24,9 +24,7 @@ def solve(form: Form, backend: str = "auto", options: Options | None = None) -> 
     options = options or Options()
     solver = find(backend, type(form))
     start = time.perf_counter()
-    posed = form
-    while not isinstance(posed, solver.form):
-        posed = posed.widen()
+    posed = form.widened_to(solver.form)
     lower_seconds = time.perf_counter() - start
     answer, seconds = _run(solver, posed, options)
     record: dict[str, Any] = {

@@ -18,8 +18,7 @@ def write_mps(form: Form, path: str | Path) -> None:
 
     if BinaryProgram not in form.widenings():
         raise UnsupportedError(f"MPS holds binary programs, and this is a {form.title}")
-    while not isinstance(form, BinaryProgram):
-        form = form.widen()
+    form = form.widened_to(BinaryProgram)
     highs = pose(form, Options())
     highs.changeColsCost(form.size, np.arange(form.size, dtype=np.int32), form.cost)  # Undoes the scaling.
     with tempfile.TemporaryDirectory() as folder:

@@ -1,9 +1,11 @@
 """What every standard form can do."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
+
+F = TypeVar("F", bound="Form")
 
 
 class Form(ABC):
@@ -33,6 +35,13 @@ class Form(ABC):
     def widen(self) -> "Form":
         """The same problem in the ``wider`` form, with this form's variables first."""
         raise NotImplementedError
+
+    def widened_to(self, kind: type[F]) -> F:
+        """The same problem as one of its `widenings`."""
+        form = self
+        while not isinstance(form, kind):
+            form = form.widen()
+        return form
 
     def warm_up(self) -> None:  # noqa: B027
         """Load what evaluating the form needs, so that the first backend to be timed does not pay for it."""
