@@ -7,13 +7,13 @@ from benchmarks.common import Case
 from optitrack.models.neighbours import FrameTree
 
 
-def robustness(case: Case, lineage: ot.Lineage) -> dict[str, float]:
+def robustness(case: Case) -> dict[str, float]:
     """For the case as points: links changed by new units, axes and row order together, and by a jolt.
 
     ``jolt_cost`` is the extra errors when the stage jumps five cell spacings at the middle frame, as a share
     of that frame's links.
     """
-    cells, rng = lineage.cells, np.random.default_rng(0)
+    cells, rng = case.truth.cells, np.random.default_rng(0)
     axes = list(cells.axes)
     table = cells.to_dataframe()[["id", "t", *axes]]
 

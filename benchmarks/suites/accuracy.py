@@ -27,7 +27,7 @@ def accuracy(data: Data, only: Only = None, as_json: Json = False) -> None:
                 "division_f1": scores.division_f1,
                 "best_peer_f1": peers["best_division_f1"],
                 "tra": scores.TRA,
-                **robustness(case, lineage),
+                **robustness(case),
                 "seconds": seconds,
             }
         )
